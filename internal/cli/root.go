@@ -1,0 +1,91 @@
+// Package cli holds Weir's commands, one subject a file.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit codes.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// errNegative ends a command that has already reported a negative result.
+var errNegative = errors.New("negative result")
+
+// A usageError is a command line that cannot be run as typed.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Main runs the command line and returns its exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	root := rootCommand()
+	started := false
+	markStart(root, &started)
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errNegative):
+		return exitFailure
+	case !started || errors.As(err, new(usageError)):
+		fmt.Fprintf(os.Stderr, "weir: %v\nRun '%s --help' for usage.\n", err, command.CommandPath())
+		return exitUsage
+	}
+	fmt.Fprintf(os.Stderr, "weir: %v\n", err)
+	return exitFailure
+}
+
+// markStart notes when a command's own code begins. Cobra gives its usage
+// errors no type, but they all come before that.
+func markStart(command *cobra.Command, started *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(c *cobra.Command, args []string) error {
+			*started = true
+			return run(c, args)
+		}
+	} else if command.HasParent() {
+		command.Args = cobra.NoArgs
+		command.RunE = func(c *cobra.Command, _ []string) error { return c.Help() }
+	}
+	for _, child := range command.Commands() {
+		markStart(child, started)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "weir",
+		Short:         "A webhook relay that verifies, stores, answers at once, and delivers in order",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	addGroup(root, "Run a relay")
+	addGroup(root, "Work with a running relay")
+	addGroup(root, "Manage people and workspaces")
+	addGroup(root, "Keep the data safe")
+	addGroup(root, "Write a handler")
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}

@@ -1,0 +1,41 @@
+package relay
+
+import "time"
+
+// An AlertType names what happened.
+type AlertType string
+
+// The values of an alert's "type".
+const (
+	AlertFailing    AlertType = "destination.failing"
+	AlertPaused     AlertType = "destination.paused"
+	AlertRecovered  AlertType = "destination.recovered"
+	AlertRemoved    AlertType = "destination.removed"
+	AlertBacklog    AlertType = "destination.backlog"
+	AlertStuck      AlertType = "destination.stuck"
+	AlertExhausted  AlertType = "delivery.failed"
+	AlertRejecting  AlertType = "source.rejecting"
+	AlertSilent     AlertType = "source.silent"
+	AlertDiskFull   AlertType = "disk.low"
+	AlertUsageHigh  AlertType = "usage.high"
+	AlertUsageSpent AlertType = "usage.spent"
+	AlertTest       AlertType = "test"
+)
+
+// An Alert tells a person that something needs them. It never holds a payload.
+type Alert struct {
+	Type AlertType `json:"type"`
+	At   time.Time `json:"at"`
+	// WorkspaceID is zero for an alert about the whole installation.
+	WorkspaceID         WorkspaceID   `json:"-"`
+	DestinationID       DestinationID `json:"-"`
+	Workspace           string        `json:"workspace"`
+	Source              string        `json:"source,omitempty"`
+	Destination         string        `json:"destination,omitempty"`
+	ConsecutiveFailures int           `json:"consecutive_failures"`
+	LastError           string        `json:"last_error,omitempty"`
+	// Waiting is how many deliveries wait for the destination.
+	Waiting int64 `json:"waiting"`
+	// Detail is a sentence with the figures that only this type has.
+	Detail string `json:"detail,omitempty"`
+}
