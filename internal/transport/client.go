@@ -1,0 +1,209 @@
+package transport
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+const (
+	userAgent = "Weir"
+	// bodyTimeout bounds reading an answer, whose status has already decided the attempt.
+	bodyTimeout = 3 * time.Second
+	// maxDrain is how much of an answer is discarded to keep its connection.
+	maxDrain        = 128 << 10
+	maxAnswerHeader = 256 << 10
+	idleTimeout     = 30 * time.Second
+	// idleRace is how soon a reused connection must break for that to be blamed
+	// on the handler's idle timer. A later break is the handler dying at work.
+	idleRace = 2 * time.Second
+)
+
+var errTimeout = errors.New("timed out")
+
+// Options configure a Client. A zero Timeout or Concurrency is a destination's default.
+type Options struct {
+	Timeout time.Duration
+	// Concurrency is how many connections are kept for reuse. The caller limits the requests.
+	Concurrency int
+	// CA holds PEM certificates to trust beside the system's.
+	CA string
+	// Restricted confines the client to public addresses and the allowed ranges.
+	Restricted bool
+}
+
+// A Client sends requests to one handler or channel. It is safe for concurrent use.
+type Client struct {
+	network     *Network
+	reach       reach
+	timeout     time.Duration
+	concurrency int
+	keep        int64
+	roots       *x509.CertPool
+	pool        atomic.Pointer[pool]
+}
+
+// A pool holds the connections that were dialled under one set of rules.
+type pool struct {
+	*http.Transport
+	rules *rules
+}
+
+// Client returns a client, which holds next to nothing until its first request.
+func (n *Network) Client(options Options) (*Client, error) {
+	c := n.newClient(reachOf(options.Restricted), cmp.Or(options.Timeout, relay.DefaultTimeout.Std()))
+	c.concurrency = cmp.Or(options.Concurrency, relay.DefaultConcurrency)
+	if options.CA != "" {
+		system, _ := x509.SystemCertPool() // a bare container has none
+		c.roots = cmp.Or(system, x509.NewCertPool())
+		if !c.roots.AppendCertsFromPEM([]byte(options.CA)) {
+			return nil, errors.New("the CA holds no PEM certificate")
+		}
+	}
+	return c, nil
+}
+
+func (n *Network) newClient(limit reach, timeout time.Duration) *Client {
+	return &Client{network: n, reach: limit, timeout: timeout, keep: relay.MaxAnswer}
+}
+
+// Close drops the client's connections. Requests in flight finish first.
+func (c *Client) Close() {
+	if old := c.pool.Swap(nil); old != nil {
+		old.CloseIdleConnections()
+	}
+}
+
+// transport starts a new pool when the rules change, so that a kept connection never outlives its permission.
+func (c *Client) transport() *http.Transport {
+	for {
+		old, current := c.pool.Load(), c.network.rules.Load()
+		if old != nil && old.rules == current {
+			return old.Transport
+		}
+		if c.pool.CompareAndSwap(old, &pool{c.newTransport(), current}) && old != nil {
+			old.CloseIdleConnections()
+		}
+	}
+}
+
+// newTransport speaks only HTTP/1.1, where one dead connection costs one attempt and not all of them.
+func (c *Client) newTransport() *http.Transport {
+	return &http.Transport{
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return c.network.dial(ctx, c.reach, address)
+		},
+		TLSClientConfig:        &tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12},
+		TLSHandshakeTimeout:    connectTimeout,
+		DisableCompression:     true,
+		MaxIdleConnsPerHost:    c.concurrency,
+		IdleConnTimeout:        idleTimeout,
+		MaxResponseHeaderBytes: maxAnswerHeader,
+		WriteBufferSize:        16 << 10, // an ordinary event leaves in one write
+	}
+}
+
+// Do sends the request, which it does not change, and never follows a redirect.
+func (c *Client) Do(ctx context.Context, request relay.Request) relay.Answer {
+	answer, _ := c.exchange(ctx, request)
+	return answer
+}
+
+// exchange also reports whether the answer's Body is all that was sent.
+func (c *Client) exchange(ctx context.Context, request relay.Request) (answer relay.Answer, whole bool) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	deadline := time.AfterFunc(c.timeout, func() { cancel(errTimeout) })
+	defer deadline.Stop()
+
+	start := time.Now()
+	response, reused, err := send(ctx, c.transport(), request)
+	if err != nil && reused && ctx.Err() == nil && time.Since(start) < idleRace {
+		// The other idle connections may be just as dead, so this takes a new one.
+		fresh := c.newTransport()
+		defer fresh.CloseIdleConnections()
+		response, _, err = send(ctx, fresh, request)
+	}
+	switch {
+	case err == nil:
+	case errors.Is(context.Cause(ctx), errTimeout):
+		return relay.Answer{Error: "no answer within " + seconds(c.timeout)}, false
+	default:
+		return relay.Answer{Error: Explain(cmp.Or(ctx.Err(), err))}, false
+	}
+	defer response.Body.Close()
+
+	answer = answerOf(response, time.Now())
+	// The body of a 101 is the raw connection, which no deadline would end.
+	if response.ContentLength == 0 || response.StatusCode == http.StatusSwitchingProtocols {
+		return answer, true
+	}
+	deadline.Reset(min(bodyTimeout, c.timeout-time.Since(start)))
+	answer.Body, whole = readBody(response, c.keep)
+	return answer, whole
+}
+
+// send reports, with an error, whether a reused connection gave no byte of an answer.
+func send(ctx context.Context, transport *http.Transport, request relay.Request) (*http.Response, bool, error) {
+	var silentReuse atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn:              func(info httptrace.GotConnInfo) { silentReuse.Store(info.Reused) },
+		GotFirstResponseByte: func() { silentReuse.Store(false) },
+	})
+	outgoing, err := newRequest(ctx, request)
+	if err != nil {
+		return nil, false, err
+	}
+	response, err := transport.RoundTrip(outgoing)
+	return response, silentReuse.Load(), err
+}
+
+func newRequest(ctx context.Context, request relay.Request) (*http.Request, error) {
+	method := cmp.Or(request.Method, http.MethodPost)
+	outgoing, err := http.NewRequestWithContext(ctx, method, request.URL, bytes.NewReader(request.Body))
+	if err != nil || outgoing.URL.Host == "" || outgoing.URL.Scheme != "http" && outgoing.URL.Scheme != "https" {
+		return nil, errBadURL
+	}
+	user := outgoing.URL.User
+	_, hasAgent := request.Header["User-Agent"]
+	if hasAgent && user == nil {
+		outgoing.Header = request.Header
+	} else {
+		maps.Copy(outgoing.Header, request.Header)
+	}
+	if !hasAgent {
+		outgoing.Header.Set("User-Agent", userAgent)
+	}
+	if user != nil {
+		password, _ := user.Password()
+		outgoing.SetBasicAuth(user.Username(), password)
+	}
+	outgoing.Host = cmp.Or(request.Header.Get("Host"), outgoing.Host)
+	return outgoing, nil
+}
+
+func readBody(response *http.Response, keep int64) (body []byte, whole bool) {
+	if length := response.ContentLength; length > 0 && length <= keep {
+		body = make([]byte, length)
+		n, err := io.ReadFull(response.Body, body)
+		return body[:n], err == nil
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, keep))
+	if err != nil {
+		return body, false
+	}
+	rest, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxDrain))
+	return body, rest == 0 && err == nil
+}

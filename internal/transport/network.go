@@ -1,0 +1,106 @@
+// Package transport makes Weir's outbound connections, under the address rule.
+package transport
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const connectTimeout = 30 * time.Second
+
+// A Network decides which addresses may be dialled. It is safe for concurrent use.
+type Network struct {
+	// Resolver replaces the system's if it is set before first use.
+	Resolver *net.Resolver
+
+	changing sync.Mutex
+	rules    atomic.Pointer[rules]
+}
+
+// NewNetwork returns a network with no listeners and no allowed private ranges.
+func NewNetwork() *Network {
+	n := new(Network)
+	n.rules.Store(new(rules))
+	return n
+}
+
+// AddListener forbids dialling one of Weir's own listeners. A wildcard covers every local address.
+func (n *Network) AddListener(listener netip.AddrPort) {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	old := n.rules.Load()
+	n.rules.Store(&rules{listeners: append(slices.Clone(old.listeners), listener), allowed: old.allowed})
+}
+
+// AllowPrivate replaces the private ranges that restricted clients may reach.
+func (n *Network) AllowPrivate(ranges []netip.Prefix) {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	if old := n.rules.Load(); !slices.Equal(old.allowed, ranges) {
+		n.rules.Store(&rules{listeners: old.listeners, allowed: slices.Clone(ranges)})
+	}
+}
+
+// Dialer returns a dialer that checks each address after it is resolved, so DNS cannot get round the rule.
+func (n *Network) Dialer(restricted bool) *net.Dialer { return n.dialer(reachOf(restricted)) }
+
+func reachOf(restricted bool) reach {
+	if restricted {
+		return reachAllowed
+	}
+	return reachPrivate
+}
+
+func (n *Network) dialer(limit reach) *net.Dialer {
+	return &net.Dialer{
+		Timeout:  connectTimeout,
+		Resolver: n.Resolver,
+		Control: func(_, address string, _ syscall.RawConn) error {
+			target, err := netip.ParseAddrPort(address)
+			if err != nil {
+				return err
+			}
+			return n.rules.Load().check(target, limit, isLocal)
+		},
+	}
+}
+
+// dial takes localhost to mean both loopback addresses: many hosts files list
+// only one, and Node often listens only on the other.
+func (n *Network) dial(ctx context.Context, limit reach, address string) (net.Conn, error) {
+	dialer := n.dialer(limit)
+	host, port, _ := net.SplitHostPort(address)
+	if !strings.EqualFold(host, "localhost") {
+		return dialer.DialContext(ctx, "tcp", address)
+	}
+	var first error
+	for _, loopback := range []string{"127.0.0.1", "::1"} {
+		conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(loopback, port))
+		if err == nil {
+			return conn, nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, first
+}
+
+// isLocal asks afresh each time, since interfaces come and go. It is reached
+// only for a port that Weir itself listens on.
+func isLocal(addr netip.Addr) bool {
+	addresses, err := net.InterfaceAddrs()
+	if err != nil {
+		return true
+	}
+	return slices.ContainsFunc(addresses, func(address net.Addr) bool {
+		prefix, err := netip.ParsePrefix(address.String())
+		return err == nil && plain(prefix.Addr()) == addr
+	})
+}
