@@ -1,0 +1,59 @@
+package provider
+
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+const (
+	// wholeBody is the batch of a provider whose body is the array itself.
+	wholeBody place = "."
+	// maxBatch is past any provider's own limit. A longer array is known by its hash alone.
+	maxBatch = 10_000
+)
+
+// batchFacts reads a request that holds several events under one signature. It
+// stays one request: a batch of one has its event's facts, and a larger one
+// only what finds it. Its key covers every event, never the first alone.
+func (d *identity) batchFacts(m *message) relay.Facts {
+	path := string(d.batch)
+	if d.batch == wholeBody {
+		path = ""
+	}
+	events := m.json(path)
+	if !events.IsArray() {
+		f := d.read(m)
+		f.DedupeKey = d.dedupe.keyOf(m, f)
+		return f
+	}
+	var first, all relay.Facts
+	var keys []byte
+	count, keyed := 0, true
+	events.ForEach(func(_, event gjson.Result) bool {
+		inner := m.within(event)
+		defer inner.close()
+		f := d.read(inner)
+		f.DedupeKey = d.dedupe.ownKey(inner, f)
+		if count++; count == 1 {
+			first = f
+		}
+		keys, keyed = appendField(keys, f.DedupeKey), keyed && f.DedupeKey != "" && count <= maxBatch
+		for _, term := range append(f.Related, f.ProviderEventID, f.Entity) {
+			all.Related = appendTerm(all.Related, term)
+		}
+		for _, term := range f.Customers {
+			all.Customers = appendTerm(all.Customers, term)
+		}
+		return count <= maxBatch
+	})
+	if count == 1 {
+		all = first
+	}
+	if count == 0 || !keyed {
+		all.DedupeKey = d.dedupe.bodyKey(m, "")
+	} else if count > 1 {
+		all.DedupeKey = hashed(keys)
+	}
+	return all
+}

@@ -1,0 +1,126 @@
+package provider
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// A dedupe says what a provider's repeats of one event have in common.
+type dedupe struct {
+	// description completes "Repeats are recognised by".
+	description string
+	// key replaces the id. If it returns nothing, the body's hash is next.
+	key func(*message, relay.Facts) string
+	// noHash says that different events can have equal bodies.
+	noHash bool
+}
+
+var (
+	byIDAlone = dedupe{noHash: true}
+	never     = dedupe{noHash: true, key: func(*message, relay.Facts) string { return "" }}
+)
+
+func (d dedupe) ownKey(m *message, f relay.Facts) string {
+	if d.key != nil {
+		return d.key(m, f)
+	}
+	return f.ProviderEventID
+}
+
+func (d dedupe) keyOf(m *message, f relay.Facts) string {
+	if key := d.ownKey(m, f); key != "" {
+		return key
+	}
+	return d.bodyKey(m, f.Type)
+}
+
+// bodyKey includes the type, because that may come in a header.
+func (d dedupe) bodyKey(m *message, eventType string) string {
+	content := m.Body
+	if m.Method == http.MethodGet && len(content) == 0 {
+		content = asBytes(rawQuery(m.URL))
+	}
+	if d.noHash || len(content) == 0 {
+		return ""
+	}
+	digest := sha256.Sum256(content)
+	return hashed(appendField(digest[:], eventType))
+}
+
+func hashed(content []byte) string {
+	digest := sha256.Sum256(content)
+	var room [len("sha256:") + 2*sha256.Size]byte
+	return string(hex.AppendEncode(append(room[:0], "sha256:"...), digest[:]))
+}
+
+// appendField writes the length first, so that no two lists of fields read alike.
+func appendField(to []byte, field string) []byte {
+	return append(binary.AppendUvarint(to, uint64(len(field))), field...)
+}
+
+// byFields keys on several values together, of which the first must be there.
+func byFields(places ...place) dedupe {
+	names := make([]string, len(places))
+	for i, at := range places {
+		names[i] = "`" + string(at) + "`"
+	}
+	return dedupe{description: strings.Join(names, ", ") + " together", key: func(m *message, _ relay.Facts) string {
+		if m.peek(places[0]) == "" {
+			return ""
+		}
+		m.scratch = m.scratch[:0]
+		for _, at := range places {
+			m.scratch = appendField(m.scratch, m.peek(at))
+		}
+		return hashed(m.scratch)
+	}}
+}
+
+const (
+	// Past these limits JSON is hashed as it is written, which bounds the time and memory of sorting it.
+	maxCanonicalDepth = 4
+	maxCanonicalSize  = 1 << 20
+)
+
+// appendCanonical writes a JSON value so that key order, spacing and string
+// escapes make no difference. It leaves out the member at the dotted path.
+func (m *message) appendCanonical(to []byte, raw, without string, depth int) []byte {
+	value := gjson.Parse(raw)
+	if value.Type == gjson.String {
+		return appendField(append(to, '"'), value.Str)
+	}
+	if value.Type != gjson.JSON || depth > maxCanonicalDepth || len(raw) > maxCanonicalSize {
+		return appendField(append(to, '='), value.Raw)
+	}
+	skip, deeper, _ := strings.Cut(without, ".")
+	first := len(m.nodes)
+	value.ForEach(func(key, member gjson.Result) bool {
+		if without == "" || key.Str != without {
+			m.nodes = append(m.nodes, node{key: key.Str, raw: member.Raw})
+		}
+		return true
+	})
+	end := len(m.nodes)
+	if value.IsObject() {
+		slices.SortFunc(m.nodes[first:], func(a, b node) int { return strings.Compare(a.key, b.key) })
+	}
+	to = binary.AppendUvarint(append(to, raw[0]), uint64(end-first)) //nolint:gosec // a count
+	for i := first; i < end; i++ {
+		member, inner := m.nodes[i], ""
+		if member.key == skip {
+			inner = deeper
+		}
+		to = m.appendCanonical(appendField(to, member.key), member.raw, inner, depth+1)
+	}
+	clear(m.nodes[first:])
+	m.nodes = m.nodes[:first]
+	return to
+}

@@ -1,0 +1,278 @@
+package provider
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/url"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// A place names a value in a request: a dotted JSON path or form field,
+// header:Name or query:name. Of alternatives joined by |, the first with a value counts.
+type place string
+
+// signedID is the place of the id header that belongs to the request's signature.
+const signedID place = "signed:id"
+
+const (
+	byteOrderMark = "\ufeff"
+	// maxRemembered bounds the members kept for one JSON object. A larger one is scanned for each look-up.
+	maxRemembered = 256
+	// maxRecursion is the nesting that gjson's validator, which recurses, is trusted with.
+	maxRecursion = 1000
+	// maxParts bounds the parts read from a multipart form.
+	maxParts = 1000
+)
+
+// A message is a request being read. It parses the body only when asked, and
+// remembers each JSON object that it has opened, so that many look-ups cost one pass.
+type message struct {
+	*relay.Request
+	// scheme is the one that verified the request or, failing that, seems to sign it.
+	scheme *scheme
+
+	parsed bool
+	// nodes[0] is the document, if there is one. Their text is the body's own memory.
+	nodes  []node
+	fields url.Values
+	// scratch is reused for text that is hashed.
+	scratch []byte
+	// signed holds the request that Forward is signing, which saves allocating it.
+	signed relay.Request
+}
+
+// A node is a JSON value. Once it is opened, its members are nodes[first:end].
+type node struct {
+	key, raw   string
+	first, end int
+	large      bool
+}
+
+var messages = sync.Pool{New: func() any { return new(message) }}
+
+func open(req *relay.Request) *message {
+	m := messages.Get().(*message)
+	m.Request = req
+	return m
+}
+
+func (m *message) close() {
+	clear(m.nodes)
+	// A rare huge body must not leave its buffers in the pool.
+	if cap(m.scratch) > 64<<10 || cap(m.nodes) > 4<<10 {
+		m.scratch, m.nodes = nil, nil
+	}
+	*m = message{nodes: m.nodes[:0], scratch: m.scratch[:0]}
+	messages.Put(m)
+}
+
+// asString and asBytes share memory with their argument, which must not change meanwhile.
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // read only
+func asBytes(s string) []byte  { return unsafe.Slice(unsafe.StringData(s), len(s)) } //nolint:gosec // read only
+
+// content is the body without a byte order mark.
+func (m *message) content() string { return strings.TrimPrefix(asString(m.Body), byteOrderMark) }
+
+func (m *message) mediaType() (string, map[string]string) {
+	// A type with a bad parameter still comes back, and any other error leaves it empty.
+	name, parameters, _ := mime.ParseMediaType(m.Header.Get("Content-Type"))
+	return name, parameters
+}
+
+func (m *message) isForm() bool {
+	name, _ := m.mediaType()
+	return name == "application/x-www-form-urlencoded"
+}
+
+// parse reads the body as JSON whatever its type claims, or else as the form that it claims to be.
+func (m *message) parse() {
+	if m.parsed {
+		return
+	}
+	m.parsed = true
+	if m.useJSON(m.content()) {
+		return
+	}
+	switch name, parameters := m.mediaType(); name {
+	case "application/x-www-form-urlencoded", "":
+		// The fields that can be read come back beside any error.
+		m.fields, _ = url.ParseQuery(m.content())
+		m.useJSON(m.fields.Get("payload"))
+	case "multipart/form-data":
+		m.fields = multipartFields(m.Body, parameters["boundary"])
+	}
+}
+
+func (m *message) useJSON(text string) bool {
+	text = strings.TrimLeft(text, " \t\r\n")
+	if text == "" || text[0] != '{' && text[0] != '[' || !validJSON(text) {
+		return false
+	}
+	m.nodes = append(m.nodes, node{raw: text})
+	return true
+}
+
+func validJSON(text string) bool {
+	if strings.Count(text, "{")+strings.Count(text, "[") <= maxRecursion {
+		return gjson.Valid(text)
+	}
+	return json.Valid(asBytes(text))
+}
+
+func multipartFields(body []byte, boundary string) url.Values {
+	fields := url.Values{}
+	reader := multipart.NewReader(bytes.NewReader(body), boundary)
+	for range maxParts {
+		part, err := reader.NextPart()
+		if err != nil {
+			break
+		}
+		if part.FileName() != "" {
+			continue
+		}
+		if value, err := io.ReadAll(part); err == nil {
+			fields.Add(part.FormName(), asString(value))
+		}
+	}
+	return fields
+}
+
+// within returns a message whose document is one value of this one.
+func (m *message) within(value gjson.Result) *message {
+	inner := open(m.Request)
+	inner.scheme, inner.parsed = m.scheme, true
+	inner.nodes = append(inner.nodes, node{raw: value.Raw})
+	return inner
+}
+
+// json returns the value at a dotted path. The empty path is the document.
+func (m *message) json(path string) gjson.Result {
+	m.parse()
+	if len(m.nodes) == 0 {
+		return gjson.Result{}
+	}
+	at := 0
+	for path != "" {
+		var key string
+		key, path, _ = strings.Cut(path, ".")
+		if at = m.member(at, key); at < 0 {
+			return gjson.Result{}
+		}
+	}
+	return gjson.Parse(m.nodes[at].raw)
+}
+
+// member returns the node of an object's member or an array's element, or -1.
+// Of repeated keys the last counts, as it does in handlers' parsers.
+func (m *message) member(parent int, key string) int {
+	raw := m.nodes[parent].raw
+	if raw[0] != '{' && raw[0] != '[' {
+		return -1
+	}
+	if raw[0] == '[' {
+		if key == "" || strings.Trim(key, "0123456789") != "" {
+			return -1
+		}
+		return m.adopt(gjson.Get(raw, key).Raw)
+	}
+	if m.nodes[parent].first == 0 {
+		m.remember(parent)
+	}
+	object := m.nodes[parent]
+	if object.large {
+		var found string
+		for name, value := range gjson.Parse(raw).All() {
+			if name.Str == key {
+				found = value.Raw
+			}
+		}
+		return m.adopt(found)
+	}
+	for i := object.end - 1; i >= object.first; i-- {
+		if m.nodes[i].key == key {
+			return i
+		}
+	}
+	return -1
+}
+
+func (m *message) adopt(raw string) int {
+	if raw == "" {
+		return -1
+	}
+	m.nodes = append(m.nodes, node{raw: raw})
+	return len(m.nodes) - 1
+}
+
+func (m *message) remember(object int) {
+	first := len(m.nodes)
+	gjson.Parse(m.nodes[object].raw).ForEach(func(key, value gjson.Result) bool {
+		m.nodes = append(m.nodes, node{key: key.Str, raw: value.Raw})
+		return len(m.nodes)-first < maxRemembered
+	})
+	n := &m.nodes[object]
+	n.first, n.end, n.large = first, len(m.nodes), len(m.nodes)-first == maxRemembered
+}
+
+// peek returns the text at a place. It may be the body's own memory: what is kept comes from text.
+func (m *message) peek(at place) string {
+	for rest := string(at); rest != ""; {
+		var one string
+		one, rest, _ = strings.Cut(rest, "|")
+		if value := m.peekOne(one); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+func (m *message) peekOne(at string) string {
+	if name, ok := strings.CutPrefix(at, "header:"); ok {
+		return m.Header.Get(name)
+	}
+	if name, ok := strings.CutPrefix(at, "query:"); ok {
+		return queryOf(m.URL).Get(name)
+	}
+	if place(at) == signedID {
+		return m.Header.Get(m.scheme.idHeader)
+	}
+	if m.parse(); len(m.nodes) == 0 {
+		return m.fields.Get(at)
+	}
+	return scalar(m.json(at))
+}
+
+func (m *message) text(at place) string { return strings.Clone(m.peek(at)) }
+
+// scalar is a string's text, or a number or boolean as it was written, so that ids stay exact.
+func scalar(value gjson.Result) string {
+	switch value.Type {
+	case gjson.String:
+		return value.Str
+	case gjson.Number, gjson.True, gjson.False:
+		return value.Raw
+	default:
+		return ""
+	}
+}
+
+func rawQuery(address string) string {
+	address, _, _ = strings.Cut(address, "#")
+	_, query, _ := strings.Cut(address, "?")
+	return query
+}
+
+func queryOf(address string) url.Values {
+	// The parameters that can be read come back beside any error.
+	values, _ := url.ParseQuery(rawQuery(address))
+	return values
+}

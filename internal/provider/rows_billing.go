@@ -1,0 +1,210 @@
+package provider
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+var billingProviders = []*Provider{paddle, lemonSqueezy, stripe, shopify, github}
+
+var paddle = &Provider{
+	Name: "paddle", Title: "Paddle Billing", Deadline: 5 * second, Needs200: true,
+	Live: Curve{
+		Gaps:     slices.Concat(ramp(minute, 12*minute, 9), ramp(14*minute, 64*minute, 35), ramp(68*minute, 124*minute, 15)),
+		Modelled: true, Summary: "60 attempts in about 2 days: about 10 in the first hour and 45 in the first day",
+	},
+	Sandbox: Curve{Gaps: every(minute, 2), Modelled: true, Summary: "3 attempts in about 2 min"},
+	Secret:  "The notification destination's secret key (`pdl_ntfset_…`), under Developer tools, Notifications.",
+	Setup: []string{
+		"Under Developer tools, Notifications, create a destination of type Webhook with the source's URL.",
+		"Choose its events, save it, and open it again to copy the secret key.",
+	},
+	Notes: []string{
+		"Paddle's SDKs refuse a signature that is over 5 s old, so the handler's clock must be right.",
+		"A replay from Paddle's dashboard keeps its `event_id`, and so counts as a repeat. Use `weir replay`.",
+	},
+	Checked:      "Vectors judged by Paddle's SDKs for Node, Go, Python and PHP.",
+	secretPrefix: "pdl_ntfset_",
+	schemes:      only(scheme{signed: "{timestamp}:{body}", header: "Paddle-Signature", separator: ";", timeItem: "ts=", prefix: "h1="}),
+	identity: identity{
+		id: "event_id", eventType: "event_type", entity: "data.id", time: "occurred_at", status: "data.status", twin: "data.updated_at",
+		related:   []place{"data.subscription_id", "data.transaction_id"},
+		customers: []place{"data.customer_id", "data.email"},
+		kinds: []rule{
+			snapshots(relay.KindState, "subscription.updated", "transaction.updated", "customer.updated", "address.updated",
+				"business.updated", "product.updated", "price.updated", "discount.updated"),
+			snapshots(relay.KindTransition, "subscription.past_due", "subscription.paused", "subscription.resumed"),
+			snapshots(relay.KindActivation, "subscription.activated", "subscription.trialing"),
+			snapshots(relay.KindEnding, "subscription.canceled", "transaction.canceled"),
+			snapshots(relay.KindPayment, "transaction.paid", "transaction.completed", "transaction.billed", "transaction.past_due",
+				"adjustment.created", "adjustment.updated", "payout.created", "payout.paid"),
+			// Its snapshot is older than its time.
+			notices(relay.KindPayment, "transaction.payment_failed"),
+			snapshots(relay.KindCreation, "subscription.created", "transaction.created", "customer.created", "address.created",
+				"business.created", "product.created", "price.created", "discount.created", "*.imported"),
+			snapshots(relay.KindUnknown, "transaction.ready", "transaction.revised"),
+		},
+		subscription: subscription{
+			when: "event_type", is: "subscription.*", born: "data.created_at", creation: "subscription.created", ended: []string{"canceled"},
+		},
+	},
+}
+
+var lemonSqueezy = &Provider{
+	Name: "lemonsqueezy", Title: "Lemon Squeezy", Deadline: 10 * second, DeadlineUnconfirmed: true, Needs200: true,
+	Live:   Curve{Gaps: gaps(5*second, 25*second, 125*second), Summary: "3 retries, over about 155 s"},
+	Secret: "The signing secret, of 6 to 40 characters, that you chose under Settings, Webhooks.",
+	Setup: []string{
+		"Under Settings, Webhooks, add one with the source's URL as its callback URL.",
+		"Type the same signing secret there and in the source, and choose the events.",
+	},
+	Notes: []string{
+		"Retries end within 3 minutes. After a mistyped secret, `weir rejected recover` gets the events back.",
+		"`subscription_payment_*` events hold an invoice, and never move the subscription's state.",
+		"`subscription_cancelled` starts a grace period. `subscription_expired` is the end.",
+	},
+	Checked: "Vectors judged by Lemon Squeezy's package for Laravel.",
+	schemes: only(scheme{header: "X-Signature"}),
+	identity: identity{
+		eventType: "meta.event_name", entity: "data.id", entityType: "data.type", status: "data.attributes.status",
+		time: "data.attributes.updated_at", twin: "data.attributes.updated_at", twinUnit: second,
+		related:   []place{"data.attributes.subscription_id", "data.attributes.order_id"},
+		customers: []place{"data.attributes.customer_id", "data.attributes.user_email"},
+		dedupe:    dedupe{description: "a hash of the type and of `data` without its signed links, which change", key: lemonSqueezyKey},
+		kinds: []rule{
+			snapshots(relay.KindState, "subscription_updated", "license_key_updated"),
+			snapshots(relay.KindTransition, "subscription_resumed", "subscription_paused", "subscription_unpaused"),
+			snapshots(relay.KindCancellation, "subscription_cancelled"),
+			snapshots(relay.KindCreation, "subscription_created", "license_key_created"),
+			snapshots(relay.KindEnding, "subscription_expired"),
+			snapshots(relay.KindPayment, "order_created", "order_refunded"),
+			notices(relay.KindPayment, "subscription_payment_*"),
+		},
+		subscription: subscription{
+			when: "data.type", is: "subscriptions", born: "data.attributes.created_at", creation: "subscription_created", ended: []string{"expired"},
+		},
+	},
+}
+
+func lemonSqueezyKey(m *message, f relay.Facts) string {
+	data := m.json("data")
+	if f.Entity == "" || !data.IsObject() {
+		return ""
+	}
+	m.scratch = m.appendCanonical(appendField(m.scratch[:0], f.Type), data.Raw, "attributes.urls", 0)
+	return hashed(m.scratch)
+}
+
+var stripe = &Provider{
+	Name: "stripe", Title: "Stripe", Deadline: 10 * second, DeadlineUnconfirmed: true,
+	Live:    Curve{Gaps: backoff(minute, 12*hour, 3*day), Modelled: true, Summary: "backoff for up to 3 days"},
+	Sandbox: Curve{Gaps: gaps(minute, hour, 2*hour), Modelled: true, Summary: "3 retries over a few hours"},
+	Secret:  "The event destination's signing secret (`whsec_…`), on its page in Workbench, under Webhooks.",
+	Setup:   []string{"In Workbench, under Webhooks, add a destination with the source's URL, and choose its events."},
+	Notes: []string{
+		"Checkout holds the buyer's redirect until `checkout.session.completed` is answered. Weir answers at once, so the buyer may arrive before the handler has run.",
+		"An unanswered `invoice.created` delays the invoice's finalisation. That wait now ends at Weir's answer.",
+		"Thin events are verified and delivered, and never withheld.",
+	},
+	LiveAnswer:   []string{"`issuing_authorization.request`, whose answer approves or declines a card payment."},
+	Checked:      "Vectors judged by Stripe's SDKs for Node, Python and Go.",
+	secretPrefix: whsec,
+	schemes:      only(scheme{signed: "{timestamp}.{body}", header: "Stripe-Signature", separator: ",", timeItem: "t=", prefix: "v1="}),
+	identity: identity{
+		id: "id", eventType: "type", entity: "data.object.id|related_object.id", status: "data.object.status",
+		time: "created", twin: "created", twinUnit: second, refine: stripeChosenIDs,
+		related: []place{
+			"data.object.subscription|data.object.parent.subscription_details.subscription",
+			"data.object.invoice", "data.object.payment_intent", "data.object.charge",
+		},
+		customers: []place{
+			"data.object.customer|data.object.customer.id",
+			"data.object.customer_email|data.object.email|data.object.customer_details.email|data.object.receipt_email|data.object.billing_details.email",
+		},
+		kinds: []rule{
+			snapshots(relay.KindState, "customer.subscription.updated", "customer.updated", "product.updated", "price.updated"),
+			snapshots(relay.KindTransition, "customer.subscription.paused", "customer.subscription.resumed"),
+			snapshots(relay.KindCreation, "customer.subscription.created", "customer.created", "product.created", "price.created"),
+			snapshots(relay.KindEnding, "customer.subscription.deleted", "customer.deleted", "product.deleted", "price.deleted"),
+			notices(relay.KindPayment, "invoice.*", "checkout.session.*", "charge.*", "payment_intent.*", "refund.*"),
+		},
+		subscription: subscription{
+			when: "data.object.object", is: "subscription", born: "data.object.created", creation: "customer.subscription.created",
+			ended: []string{"canceled", "incomplete_expired"},
+		},
+	},
+}
+
+// stripeChosenIDs qualifies the ids that a merchant may choose: a product and a price can both be "gold".
+func stripeChosenIDs(m *message, f relay.Facts) relay.Facts {
+	object := m.peek("data.object.object")
+	if !slices.Contains([]string{"product", "price", "plan", "coupon"}, object) ||
+		strings.HasPrefix(f.Entity, "prod_") && object == "product" || strings.HasPrefix(f.Entity, "price_") && object == "price" {
+		return f
+	}
+	return qualified(f, strings.TrimPrefix(m.peek("account")+"/"+object, "/"))
+}
+
+var shopify = &Provider{
+	Name: "shopify", Title: "Shopify", Deadline: 5 * second,
+	Live:   Curve{Gaps: backoff(56*second, 2*hour, 4*hour), Modelled: true, Summary: "8 retries over 4 h"},
+	Secret: "The app's client secret. Webhooks made in a store's Notifications settings use the key shown there instead (unconfirmed).",
+	Setup:  []string{"Subscribe the app to its topics, with the source's URL as the URI and JSON as the format."},
+	Notes: []string{
+		"While a client secret is rotated the old one keeps signing for up to an hour (unconfirmed), so list both.",
+		"After 8 failures in a row, a subscription that was made through the Admin API is deleted (unconfirmed).",
+		"Events are ordered by the body's `updated_at`, because the time header is not signed.",
+	},
+	Checked: "Vectors judged by @shopify/shopify-api.",
+	schemes: []*scheme{
+		use(scheme{header: "X-Shopify-Hmac-Sha256", encoding: inBase64}),
+		use(scheme{header: "Shopify-Hmac-Sha256", encoding: inBase64}),
+	},
+	identity: identity{
+		id: "header:X-Shopify-Webhook-Id|header:Shopify-Webhook-Id", eventType: "header:X-Shopify-Topic|header:Shopify-Topic",
+		entity: "id", time: "updated_at", status: "financial_status|status|state", dedupe: byIDAlone, refine: shopifyEntity,
+		related:   []place{"order_id", "name"},
+		customers: []place{"customer.id", "email", "customer.email"},
+		kinds: []rule{
+			snapshots(relay.KindState, "orders/updated", "products/update", "customers/update"),
+			snapshots(relay.KindCreation, "orders/create", "products/create", "customers/create"),
+			snapshots(relay.KindPayment, "orders/paid"),
+			snapshots(relay.KindUnknown, "orders/cancelled", "orders/fulfilled", "orders/partially_fulfilled"),
+			notices(relay.KindPayment, "refunds/create", "order_transactions/create"),
+		},
+	},
+}
+
+// shopifyEntity names the shop too, since one app serves many.
+func shopifyEntity(m *message, f relay.Facts) relay.Facts {
+	resource, _, _ := strings.Cut(f.Type, "/")
+	if shop := m.peek("header:X-Shopify-Shop-Domain|header:Shopify-Shop-Domain"); shop != "" && resource != "" {
+		resource = shop + "/" + resource
+	}
+	return qualified(f, resource)
+}
+
+var github = &Provider{
+	Name: "github", Title: "GitHub", Deadline: 10 * second,
+	Live:   Curve{Summary: "none"},
+	Secret: "The secret that you typed in the webhook's settings.",
+	Setup: []string{
+		"In the settings of the repository, organisation or app, add a webhook with the source's URL as its payload URL.",
+		"Type the same secret there and in the source. Either content type works.",
+	},
+	Notes: []string{
+		"GitHub never retries. After a mistyped secret, `weir rejected recover` gets the events back.",
+		"A redelivery from GitHub keeps its `X-GitHub-Delivery`, and so counts as a repeat. Use `weir replay`.",
+	},
+	Checked: "Vectors judged by @octokit/webhooks-methods, and GitHub's published example.",
+	schemes: []*scheme{
+		use(scheme{header: "X-Hub-Signature-256", prefix: "sha256="}),
+		use(scheme{algorithm: hmacSHA1, header: "X-Hub-Signature", prefix: "sha1=", legacy: true}),
+	},
+	identity: identity{
+		id: "header:X-Github-Delivery", eventType: "header:X-Github-Event", dedupe: byIDAlone,
+		related: []place{"repository.full_name"}, customers: []place{"sender.login"},
+	},
+}

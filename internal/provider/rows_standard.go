@@ -1,0 +1,171 @@
+package provider
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"net/http"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// standardHMAC is the Standard Webhooks v1 scheme, in headers that start with the family's name.
+func standardHMAC(family string, form keyForm) *scheme {
+	return use(scheme{
+		key: form, signed: "{id}.{timestamp}.{body}", header: family + "-signature", separator: " ", prefix: "v1,",
+		encoding: inBase64, timeHeader: family + "-timestamp", idHeader: family + "-id",
+	})
+}
+
+// standardSchemes are v1 and v1a in each family. The first family is the one that new requests get.
+func standardSchemes(families ...string) []*scheme {
+	var schemes []*scheme
+	for _, family := range families {
+		shared := standardHMAC(family, whsecKey)
+		public := *shared
+		public.algorithm, public.key, public.prefix = edwards, whpkKey, "v1a,"
+		schemes = append(schemes, shared, use(public))
+	}
+	return schemes
+}
+
+// standardChallenge answers the optional ownership check of Standard Webhooks.
+func standardChallenge(m *message, k *key) (Receipt, bool) {
+	challenge := m.Header.Get("Webhook-Challenge")
+	if challenge == "" {
+		return Receipt{}, false
+	}
+	if k == nil || k.scheme.algorithm.hash == nil {
+		return refused(reject(CodeNoSecret, "a webhook-challenge is answered only by a source that verifies with a whsec_ secret")), true
+	}
+	derived := hmacOf(sha256.New, k.material, "wev-v1")
+	response := inBase64.append([]byte("v1,"), hmacOf(sha256.New, derived, challenge))
+	return Receipt{Reply: Reply{Status: http.StatusOK, Header: http.Header{"Webhook-Challenge-Response": {string(response)}}}}, true
+}
+
+// standardRow fills in what all Standard Webhooks senders share.
+func standardRow(p Provider) *Provider {
+	p.id, p.eventType, p.dedupe = signedID, cmp.Or(p.eventType, "type"), byIDAlone
+	p.secretPrefix, p.handshake = whsec, standardChallenge
+	return &p
+}
+
+var (
+	webhookFirst = standardSchemes("webhook", "svix")
+	svixFirst    = standardSchemes("svix", "webhook")
+
+	svixCurve = Curve{
+		Gaps:    gaps(5*second, 5*minute, 30*minute, 2*hour, 5*hour, 10*hour, 10*hour),
+		Summary: "7 retries over about 28 h",
+	}
+	publicKeyNote = "With a `whpk_` public key as the secret, Weir verifies `v1a` signatures. It cannot renew those, " +
+		"so the handler must allow for an old timestamp, or check `Weir-Signature` instead."
+)
+
+var standardProviders = []*Provider{
+	standardRow(Provider{
+		Name: "standard-webhooks", Title: "Standard Webhooks",
+		Live:       Curve{Summary: "the sender's choice"},
+		Secret:     "The endpoint's signing secret (`whsec_…`), or its public key (`whpk_…`).",
+		Setup:      []string{"Add an endpoint at the sender, with the source's URL."},
+		Notes:      []string{publicKeyNote, "Supabase Auth's `v1,whsec_…` secrets are read too."},
+		Checked:    "Vectors judged by the standardwebhooks library for Node; `v1a` by the specification only.",
+		LiveAnswer: []string{"Supabase Auth hooks, whose answer decides the sign-in."},
+		schemes:    webhookFirst,
+		identity:   identity{time: "timestamp", related: []place{"data.id"}, customers: []place{"data.customer_id", "data.email"}},
+	}),
+	standardRow(Provider{
+		Name: "svix", Title: "Svix", Deadline: 15 * second, Live: svixCurve,
+		Secret:   "The endpoint's signing secret (`whsec_…`), on its page in the sender's webhook portal.",
+		Setup:    []string{"Add an endpoint in the sender's webhook portal, with the source's URL."},
+		Notes:    []string{"Hosted Svix disables an endpoint after 5 days of failures.", publicKeyNote},
+		Checked:  "Vectors judged by the svix library for Node.",
+		schemes:  svixFirst,
+		identity: identity{eventType: "type|event_type", time: "timestamp", related: []place{"data.id"}, customers: []place{"data.customer_id", "data.email"}},
+	}),
+	standardRow(Provider{
+		Name: "clerk", Title: "Clerk", Deadline: 15 * second, DeadlineUnconfirmed: true,
+		Live:    Curve{Gaps: svixCurve.Gaps, Summary: svixCurve.Summary + " (unconfirmed)"},
+		Secret:  "The endpoint's signing secret (`whsec_…`), on its page under Webhooks in the Clerk dashboard.",
+		Setup:   []string{"Under Webhooks, add an endpoint with the source's URL, and choose its events."},
+		Checked: "Svix's vectors, judged by @clerk/backend.",
+		schemes: svixFirst,
+		identity: identity{
+			entity: "data.id", time: "timestamp",
+			customers: []place{"data.user_id", "data.public_user_data.user_id", "data.email_addresses.0.email_address", "data.email_address"},
+		},
+	}),
+	standardRow(Provider{
+		Name: "resend", Title: "Resend", Deadline: 15 * second, DeadlineUnconfirmed: true, Live: svixCurve,
+		Secret:   "The webhook's signing secret (`whsec_…`), on its page in the Resend dashboard.",
+		Setup:    []string{"Under Webhooks, add one with the source's URL, and choose its events."},
+		Notes:    []string{"After a rotation the old secret works for 24 h."},
+		Checked:  "Svix's vectors. Resend signs with Svix.",
+		schemes:  svixFirst,
+		identity: identity{entity: "data.email_id|data.id", time: "created_at", customers: []place{"data.to.0", "data.email"}},
+	}),
+	standardRow(Provider{
+		Name: "openai", Title: "OpenAI",
+		Live:     Curve{Gaps: backoff(minute, 12*hour, 3*day), Modelled: true, Summary: "backoff for 72 h (unconfirmed)"},
+		Secret:   "The signing secret (`whsec_…`) that is shown once, when the webhook is created.",
+		Setup:    []string{"In the project's settings, under Webhooks, create one with the source's URL."},
+		Notes:    []string{"Events hold only an id: the handler fetches the object."},
+		Checked:  "The Standard Webhooks vectors. The key rule is that of the openai library for Node.",
+		schemes:  []*scheme{standardHMAC("webhook", prefixedWhsecKey), standardHMAC("webhook", unprefixedKey)},
+		identity: identity{entity: "data.id", time: "created_at", related: []place{"id"}},
+	}),
+	standardRow(Provider{
+		Name: "dodo-payments", Title: "Dodo Payments", Deadline: 15 * second, Live: svixCurve,
+		Secret:  "The endpoint's signing secret (`whsec_…`), on its page under Webhooks in the dashboard.",
+		Setup:   []string{"Under Webhooks, add an endpoint with the source's URL, and choose its events."},
+		Notes:   []string{"Each attempt holds the latest data, whatever its `timestamp` says, so the stale guard withholds nothing."},
+		Checked: "The Standard Webhooks vectors.",
+		schemes: webhookFirst,
+		identity: identity{
+			entity: "data.refund_id|data.dispute_id|data.payment_id|data.subscription_id", time: "timestamp", status: "data.status",
+			related:   []place{"data.subscription_id", "data.payment_id"},
+			customers: []place{"data.customer.customer_id", "data.customer.email"},
+		},
+	}),
+	standardRow(Provider{
+		Name: "replicate", Title: "Replicate",
+		Live:     Curve{Gaps: backoff(second, minute, 63*second), Modelled: true, Summary: "for about 1 min, and only for finished predictions"},
+		Secret:   "The account's webhook signing secret (`whsec_…`), from `GET /v1/webhooks/default/secret`.",
+		Setup:    []string{"Pass the source's URL as `webhook` when you create a prediction or a training."},
+		Notes:    []string{"The body is the prediction itself, and its `status` serves as the type. Ignore what follows a final status."},
+		Checked:  "The Standard Webhooks vectors, judged by the replicate library for Node, which checks no age.",
+		schemes:  webhookFirst,
+		identity: identity{eventType: "status", entity: "id", status: "status"},
+	}),
+	standardRow(Provider{
+		Name: "polar", Title: "Polar", Deadline: 10 * second,
+		Live:   Curve{Gaps: backoff(4*second, 20*minute, 35*minute), Modelled: true, Summary: "10 attempts, with backoff up to 20 min"},
+		Secret: "The endpoint's secret, under Settings, Webhooks.",
+		Setup:  []string{"Under Settings, Webhooks, add an endpoint with the source's URL and the Raw format."},
+		Notes: []string{
+			"Older secrets are the key as they are written, and newer ones are decoded. Weir tries both, and signs with the one that matched.",
+			"Ten failed deliveries in a row disable the endpoint.",
+			"That twins share `data.modified_at` is unconfirmed.",
+		},
+		Checked: "Vectors judged by @polar-sh/sdk.",
+		schemes: []*scheme{standardHMAC("webhook", textKey), standardHMAC("webhook", whsecKey)},
+		identity: identity{
+			entity: "data.id", time: "timestamp", status: "data.status", twin: "data.modified_at",
+			related:   []place{"data.subscription_id", "data.order_id", "data.checkout_id"},
+			customers: []place{"data.customer_id", "data.customer.email", "data.customer.external_id", "data.email", "data.external_id"},
+			kinds: []rule{
+				snapshots(relay.KindState, "subscription.updated", "customer.updated", "product.updated"),
+				snapshots(relay.KindTransition, "subscription.past_due", "subscription.paused", "subscription.resumed"),
+				snapshots(relay.KindCreation, "subscription.created", "customer.created", "product.created"),
+				snapshots(relay.KindActivation, "subscription.active"),
+				snapshots(relay.KindEnding, "subscription.revoked", "customer.deleted"),
+				snapshots(relay.KindPayment, "subscription.cycled"),
+				snapshots(relay.KindUnknown, "subscription.canceled", "subscription.uncanceled"),
+				notices(relay.KindPayment, "order.*", "refund.*"),
+			},
+			subscription: subscription{
+				when: "type", is: "subscription.*", born: "data.created_at", creation: "subscription.created",
+				ended: []string{"canceled", "incomplete_expired"},
+			},
+		},
+	}),
+}
