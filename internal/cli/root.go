@@ -67,6 +67,24 @@ func markStart(command *cobra.Command, started *bool) {
 	}
 }
 
+// A group is a heading in the help.
+type group string
+
+const (
+	groupRun     group = "Run a relay"
+	groupOperate group = "Work with a running relay"
+	groupPeople  group = "Manage people and workspaces"
+	groupData    group = "Keep the data safe"
+	groupHandler group = "Write a handler"
+)
+
+var commands = map[group][]func() *cobra.Command{}
+
+// register adds top-level commands. Each file calls it from init.
+func register(g group, builders ...func() *cobra.Command) {
+	commands[g] = append(commands[g], builders...)
+}
+
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "weir",
@@ -74,18 +92,13 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Run a relay")
-	addGroup(root, "Work with a running relay")
-	addGroup(root, "Manage people and workspaces")
-	addGroup(root, "Keep the data safe")
-	addGroup(root, "Write a handler")
-	return root
-}
-
-func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
-	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-	for _, command := range commands {
-		command.GroupID = title
-		root.AddCommand(command)
+	for _, g := range []group{groupRun, groupOperate, groupPeople, groupData, groupHandler} {
+		root.AddGroup(&cobra.Group{ID: string(g), Title: string(g) + ":"})
+		for _, build := range commands[g] {
+			command := build()
+			command.GroupID = string(g)
+			root.AddCommand(command)
+		}
 	}
+	return root
 }

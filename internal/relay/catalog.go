@@ -15,6 +15,7 @@ const (
 // once published: a change makes a new one.
 type Catalog struct {
 	Installation Installation
+	Plans        map[string]Plan
 	Workspaces   map[WorkspaceID]*Workspace
 	Sources      map[SourceID]*Source
 	Destinations map[DestinationID]*Destination
@@ -44,6 +45,8 @@ type Source struct {
 	Name      string
 	Origin    Origin
 	CreatedAt time.Time
+	// Version changes whenever the source does.
+	Version int64
 	// Removed sources receive nothing, and keep their events.
 	Removed bool
 	SourceSettings
@@ -70,6 +73,8 @@ type Destination struct {
 	Source *Source
 	Name   string
 	Origin Origin
+	// Version changes whenever the destination does.
+	Version int64
 	// Removed destinations get no new deliveries, and hold those that wait.
 	Removed      bool
 	PausedByHand bool

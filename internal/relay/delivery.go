@@ -137,3 +137,11 @@ type Health struct {
 
 // Paused reports whether the streak has paused the destination.
 func (h Health) Paused() bool { return !h.PausedAt.IsZero() }
+
+// Since returns the health with any streak that began before t ended.
+func (h Health) Since(t time.Time) Health {
+	if h.FailingSince.After(t) {
+		return h
+	}
+	return Health{FirstAlertAt: h.FirstAlertAt, FifthAlertAt: h.FifthAlertAt, ExhaustedAlertAt: h.ExhaustedAlertAt}
+}

@@ -69,9 +69,9 @@ type Stamp struct {
 	Kind     Kind
 	Snapshot bool
 	Ended    bool
-	// Type, Status and Twin are hashes, only ever compared. Zero means none.
-	Type, Status uint32
-	Twin         uint64
+	// Type, State (the entity's status) and Twin are hashes, only ever compared. Zero means none.
+	Type, State uint32
+	Twin        uint64
 }
 
 // A Lane is a keyed hash of an entity: the unit of order. An event without an

@@ -1,0 +1,109 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// A Verdict is the stale guard's word on one attempt.
+type Verdict struct {
+	// Newer is the accepted event that makes this one late, and zero if it is not.
+	Newer relay.EventID
+	// Withhold says why the event must not be sent, and is empty if it may be.
+	Withhold relay.Reason
+}
+
+// Late reports whether the event is behind the watermark.
+func (v Verdict) Late() bool { return v.Newer != 0 }
+
+// Judge compares a delivery with what its destination has accepted of the entity.
+func Judge(d *relay.Delivery, mark relay.Watermark, mode relay.StaleMode) Verdict {
+	verdict := Verdict{Newer: newerThan(d.Stamp, mark)}
+	if verdict.Late() && guarded(d, mode) && withholds(d, mark.Top) {
+		verdict.Withhold = relay.ReasonNewerState
+		if mark.Top.Ended {
+			verdict.Withhold = relay.ReasonEnded
+		}
+	}
+	return verdict
+}
+
+func guarded(d *relay.Delivery, mode relay.StaleMode) bool {
+	return mode == relay.StaleWithhold && !d.Force
+}
+
+func withholds(late *relay.Delivery, top relay.Stamp) bool {
+	if late.Cause == relay.CauseRepair {
+		// A repair that the subscription's end overtook would revive it.
+		return top.Ended && !late.Ended
+	}
+	switch late.Kind {
+	case relay.KindState:
+		return true
+	case relay.KindTransition:
+		return late.State != top.State
+	case relay.KindCancellation:
+		return late.State != top.State && !top.Ended
+	case relay.KindCreation, relay.KindActivation:
+		return top.Ended
+	default:
+		return false
+	}
+}
+
+// newerThan looks past the top of the watermark, because an event can be the
+// top's twin and still be behind another of its own type from the same second.
+func newerThan(e relay.Stamp, mark relay.Watermark) relay.EventID {
+	if !e.Timed || mark.Top.Event == 0 {
+		return 0
+	}
+	if behind(e, mark.Top) {
+		return mark.Top.Event
+	}
+	for _, accepted := range mark.Repairs {
+		if behind(e, accepted) {
+			return accepted.Event
+		}
+	}
+	return 0
+}
+
+func behind(e, other relay.Stamp) bool { return Compare(e, other) < 0 && !Twins(e, other) }
+
+// Accept moves the watermark past a delivery that the handler accepted. It also
+// returns the events to send again, because this one may have undone them.
+func Accept(d *relay.Delivery, mark relay.Watermark, mode relay.StaleMode) (relay.Watermark, []relay.EventID) {
+	e := d.Stamp
+	mark.Created = mark.Created || e.Kind == relay.KindCreation
+	if !e.Timed {
+		return mark, nil
+	}
+	var repairs []relay.EventID
+	newest := true
+	for _, accepted := range mark.Repairs {
+		overtaken := behind(e, accepted)
+		newest = newest && !overtaken
+		// A handler may have ignored an update to something it did not know yet.
+		if guarded(d, mode) && (overtaken || e.Kind == relay.KindCreation && Twins(e, accepted)) {
+			repairs = append(repairs, accepted.Event)
+		}
+	}
+	if !e.Snapshot {
+		return mark, repairs
+	}
+	if mark.Top.Event == 0 || Compare(e, mark.Top) > 0 {
+		mark.Top = e
+	}
+	if newest && repeatable(e.Kind) {
+		twins := slices.DeleteFunc(slices.Clone(mark.Repairs), func(s relay.Stamp) bool { return !Twins(s, e) })
+		mark.Repairs = append(twins, e)
+	}
+	return mark, repairs
+}
+
+// repeatable kinds only set state. The others provision or book money.
+func repeatable(kind relay.Kind) bool {
+	return kind == relay.KindState || kind == relay.KindTransition ||
+		kind == relay.KindCancellation || kind == relay.KindEnding
+}

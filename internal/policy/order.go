@@ -1,0 +1,133 @@
+// Package policy decides what is delivered, when and in what order. It does no
+// I/O, and takes the time as an argument.
+package policy
+
+import (
+	"cmp"
+	"hash/fnv"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+const (
+	// farFuture is past any clock or time zone mistake. A watermark set further
+	// ahead would withhold every real event until then.
+	farFuture = 24 * time.Hour
+	// newbornFor is how long after its birth a subscription's creation may still be on its way.
+	newbornFor = time.Minute
+	// CreationWait is how long an event waits for that creation.
+	CreationWait = 3 * time.Second
+)
+
+// StampOf reduces an event's facts to what order and the guard compare.
+func StampOf(id relay.EventID, facts *relay.Facts) relay.Stamp {
+	arrival := id.Time()
+	stamp := relay.Stamp{Event: id, At: arrival.UnixNano(), Kind: facts.Kind}
+	if facts.Entity == "" || facts.OccurredAt.Unix() <= 0 || facts.OccurredAt.After(arrival.Add(farFuture)) {
+		return stamp
+	}
+	stamp.At, stamp.Timed = facts.OccurredAt.UnixNano(), true
+	stamp.Snapshot, stamp.Ended = facts.Snapshot, facts.Ended
+	stamp.Type, stamp.State, stamp.Twin = uint32(hash(facts.Type)), uint32(hash(facts.Status)), hash(facts.Twin)
+	return stamp
+}
+
+func hash(text string) uint64 {
+	if text == "" {
+		return 0
+	}
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(text))
+	return h.Sum64()
+}
+
+// AwaitsCreation reports whether an event may have overtaken the creation of its
+// subscription, on its way to a destination that takes these types.
+func AwaitsCreation(facts *relay.Facts, types []string, arrival time.Time) bool {
+	return facts.Entity != "" && facts.Kind != relay.KindCreation &&
+		!facts.SubscriptionBorn.IsZero() && arrival.Sub(facts.SubscriptionBorn).Abs() < newbornFor &&
+		WantsType(types, facts.CreationType)
+}
+
+// Compare is the order of one entity's events: by their own time, then
+// creation first and ending last, then by arrival.
+func Compare(a, b relay.Stamp) int {
+	return cmp.Or(cmp.Compare(a.At, b.At), compareEqualInTime(a, b))
+}
+
+func compareEqualInTime(a, b relay.Stamp) int {
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Event, b.Event))
+}
+
+func rank(s relay.Stamp) int {
+	switch {
+	case s.Kind == relay.KindCreation:
+		return 0
+	case s.Kind == relay.KindEnding:
+		return 3
+	case s.Ended:
+		// Nothing follows an end, whichever type reports it.
+		return 2
+	}
+	return 1
+}
+
+// Twins reports whether two events report one change under different types.
+func Twins(a, b relay.Stamp) bool {
+	return a.Twin != 0 && a.Twin == b.Twin && a.State == b.State && a.Type != b.Type
+}
+
+// A Turn says which of an entity's waiting deliveries goes next.
+type Turn struct {
+	// Delivery is nil if none can go now.
+	Delivery *relay.Delivery
+	// OutOfTurn says that it is still backing off, and is tried because a newer one is due.
+	OutOfTurn bool
+	// WaitUntil is set while the entity waits for its creation.
+	WaitUntil time.Time
+}
+
+// Next picks from one entity's waiting deliveries, which are sorted by Compare.
+func Next(waiting []*relay.Delivery, mark relay.Watermark, order relay.Order, now time.Time) Turn {
+	due := first(waiting, func(d *relay.Delivery) bool { return !d.DueAt.After(now) })
+	if due == nil || order == relay.OrderNone {
+		return Turn{Delivery: due}
+	}
+	if until := due.Event.Time().Add(CreationWait); due.AwaitsCreation && !mark.Created && now.Before(until) &&
+		first(waiting, func(d *relay.Delivery) bool { return d.Kind == relay.KindCreation }) == nil {
+		return Turn{WaitUntil: until}
+	}
+	oldest := Oldest(waiting)
+	if !oldest.DueAt.After(now) {
+		return Turn{Delivery: oldest}
+	}
+	// Events that were already due at its last try out of turn share that try,
+	// or a long queue would hammer one poison event.
+	for _, d := range waiting {
+		if !d.DueAt.After(now) && d.DueAt.After(oldest.JumpedAt) {
+			return Turn{Delivery: oldest, OutOfTurn: true}
+		}
+	}
+	if order == relay.OrderStrict {
+		return Turn{}
+	}
+	return Turn{Delivery: due}
+}
+
+// Oldest returns the first of deliveries that are sorted by Compare, counting twins as equal in time.
+func Oldest(waiting []*relay.Delivery) *relay.Delivery {
+	return first(waiting, func(*relay.Delivery) bool { return true })
+}
+
+// first is the earliest match, counting twins as equal in time. A sort cannot
+// do that, because being a twin is not transitive.
+func first(sorted []*relay.Delivery, matches func(*relay.Delivery) bool) *relay.Delivery {
+	var best *relay.Delivery
+	for _, d := range sorted {
+		if matches(d) && (best == nil || Twins(d.Stamp, best.Stamp) && compareEqualInTime(d.Stamp, best.Stamp) < 0) {
+			best = d
+		}
+	}
+	return best
+}

@@ -1,0 +1,63 @@
+package policy
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+const (
+	backoffFactor = 4
+	// jitterShare is how much of a delay chance may take off.
+	jitterShare = 0.2
+	// maxRetryAfter keeps one mistaken header from stopping a destination for days.
+	maxRetryAfter = time.Hour
+)
+
+// Backoff is the delay after the given number of earlier retries. chance is in [0, 1).
+func Backoff(retry relay.Retry, retries int, chance float64) time.Duration {
+	delay := grow(retry.Initial.Std(), backoffFactor, retries, retry.Max.Std())
+	return delay - time.Duration(float64(delay)*jitterShare*chance)
+}
+
+// grow multiplies start by factor, steps times, without passing limit or overflowing.
+func grow(start, factor time.Duration, steps int, limit time.Duration) time.Duration {
+	for ; steps > 0; steps-- {
+		if start > limit/factor {
+			return limit
+		}
+		start *= factor
+	}
+	return min(start, limit)
+}
+
+// Throttled reports whether the handler asked for less traffic.
+func Throttled(answer relay.Answer) bool {
+	return answer.Code == http.StatusTooManyRequests ||
+		answer.Code == http.StatusServiceUnavailable && answer.RetryAfter > 0
+}
+
+// Reschedule books a failed attempt that was made in its turn: it sets when
+// the delivery is next due, or fails it once its retry window is spent.
+func Reschedule(d *relay.Delivery, attempt *relay.Attempt, retry relay.Retry, chance float64) {
+	now := attempt.At.Add(attempt.Duration)
+	delay := Backoff(retry, d.Retries, chance)
+	if Throttled(attempt.Answer) && attempt.RetryAfter > 0 {
+		delay = min(attempt.RetryAfter, maxRetryAfter)
+	} else {
+		d.Retries++
+	}
+	// Being told to slow down is no fault of the event's, and costs it nothing.
+	if attempt.Code != http.StatusTooManyRequests {
+		d.Spent += attempt.Duration
+		left := retry.For.Std() - d.Spent
+		if left <= 0 {
+			d.Status, d.Reason, d.Other, d.DueAt = relay.StatusFailed, relay.ReasonOutOfRetries, 0, now
+			return
+		}
+		delay = min(delay, left)
+		d.Spent += delay
+	}
+	d.DueAt = now.Add(delay)
+}

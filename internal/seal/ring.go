@@ -1,0 +1,170 @@
+package seal
+
+import (
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"hash"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/s2"
+)
+
+var (
+	// ErrWrongKey means that a ring was wrapped by another master key.
+	ErrWrongKey = errors.New("wrong key")
+	// ErrDamaged means that sealed data was changed, or belongs to another row.
+	ErrDamaged = errors.New("sealed data is damaged")
+	// ErrNewerGeneration means that the key was rotated since this ring was read.
+	ErrNewerGeneration = errors.New("sealed under a newer key than this node has")
+)
+
+// usesPerDataKey is a sixteenth of what GCM allows with random nonces.
+const usesPerDataKey = 1 << 28
+
+// A keyID starts each sealed value: two bytes of generation and six of salt.
+type keyID [8]byte
+
+type dataKey struct {
+	id   keyID
+	aead cipher.AEAD
+	uses atomic.Int64
+}
+
+// A Ring holds a store's secrets. It is safe for concurrent use.
+type Ring struct {
+	index       Key
+	generations []Key
+	current     atomic.Pointer[dataKey]
+	derived     sync.Map // keyID to cipher.AEAD
+	macs        sync.Pool
+}
+
+// NewRing returns the secrets for a new store.
+func NewRing() *Ring { return newRing(NewKey(), []Key{NewKey()}) }
+
+func newRing(index Key, generations []Key) *Ring {
+	r := &Ring{index: index, generations: generations}
+	r.macs.New = func() any { return &mac{Hash: hmac.New(sha256.New, index[:])} }
+	r.changeDataKey()
+	return r
+}
+
+// Generation counts the ring's rotations from 0.
+func (r *Ring) Generation() int { return len(r.generations) - 1 }
+
+// Rotated returns a ring that opens all that r does, and seals under a new secret.
+func (r *Ring) Rotated() *Ring {
+	return newRing(r.index, append(slices.Clone(r.generations), NewKey()))
+}
+
+var ringIdentity = []byte("weir ring 1")
+
+// Wrap encrypts the ring under a master key.
+func (r *Ring) Wrap(master Key) []byte {
+	plain := slices.Clone(r.index[:])
+	for _, secret := range r.generations {
+		plain = append(plain, secret[:]...)
+	}
+	return master.aead().Seal(nil, nil, plain, ringIdentity)
+}
+
+// Unwrap reads what Wrap wrote.
+func Unwrap(wrapped []byte, master Key) (*Ring, error) {
+	plain, err := master.aead().Open(nil, nil, wrapped, ringIdentity)
+	if err != nil {
+		return nil, ErrWrongKey
+	}
+	var keys []Key
+	for raw := range slices.Chunk(plain, len(Key{})) {
+		keys = append(keys, Key(raw))
+	}
+	return newRing(keys[0], keys[1:]), nil
+}
+
+func (r *Ring) changeDataKey() {
+	key := new(dataKey)
+	binary.BigEndian.PutUint16(key.id[:], uint16(r.Generation()))
+	_, _ = rand.Read(key.id[2:])
+	key.aead = derive(r.generations[r.Generation()], key.id)
+	r.current.Store(key)
+}
+
+func derive(secret Key, id keyID) cipher.AEAD {
+	raw, err := hkdf.Expand(sha256.New, secret[:], "weir data key "+string(id[:]), len(Key{}))
+	if err != nil {
+		panic(err) // only for lengths that SHA-256 cannot give
+	}
+	return Key(raw).aead()
+}
+
+// Seal compresses and encrypts. identity names the row, so that the result
+// cannot be moved to another.
+func (r *Ring) Seal(plain, identity []byte) []byte {
+	key := r.current.Load()
+	if key.uses.Add(1) == usesPerDataKey {
+		r.changeDataKey()
+	}
+	var packed []byte
+	if need := s2.MaxEncodedLen(len(plain)); need <= scratchSize {
+		buffer := scratch.Get().(*[scratchSize]byte)
+		defer scratch.Put(buffer)
+		packed = buffer[:]
+	}
+	packed = s2.Encode(packed, plain)
+	sealed := append(make([]byte, 0, len(key.id)+len(packed)+key.aead.Overhead()), key.id[:]...)
+	return key.aead.Seal(sealed, nil, packed, identity)
+}
+
+const scratchSize = 32 << 10
+
+var scratch = sync.Pool{New: func() any { return new([scratchSize]byte) }}
+
+// Open reverses Seal.
+func (r *Ring) Open(sealed, identity []byte) ([]byte, error) {
+	if len(sealed) < len(keyID{}) {
+		return nil, ErrDamaged
+	}
+	id := keyID(sealed)
+	generation := int(binary.BigEndian.Uint16(id[:]))
+	if generation > r.Generation() {
+		return nil, ErrNewerGeneration
+	}
+	aead, known := r.derived.Load(id)
+	if !known {
+		aead = derive(r.generations[generation], id)
+		r.derived.Store(id, aead)
+	}
+	packed, err := aead.(cipher.AEAD).Open(nil, nil, sealed[len(id):], identity)
+	if err != nil {
+		return nil, ErrDamaged
+	}
+	plain, err := s2.Decode(nil, packed)
+	if err != nil {
+		return nil, ErrDamaged
+	}
+	return plain, nil
+}
+
+type mac struct {
+	hash.Hash
+	buffer []byte
+}
+
+// Hash is a keyed hash of text, for indexing it without revealing it. purpose and
+// scope keep uses apart. Rotation does not change it.
+func (r *Ring) Hash(purpose byte, scope int64, text string) [16]byte {
+	m := r.macs.Get().(*mac)
+	defer r.macs.Put(m)
+	m.Reset()
+	m.buffer = append(binary.BigEndian.AppendUint64(append(m.buffer[:0], purpose), uint64(scope)), text...)
+	_, _ = m.Write(m.buffer)
+	m.buffer = m.Sum(m.buffer[:0])
+	return [16]byte(m.buffer)
+}
