@@ -87,3 +87,10 @@ func (s *IDSource) Next(now time.Time) EventID {
 	s.last = micro
 	return EventID(micro<<nodeBits | s.node)
 }
+
+// Node returns the source's number.
+func (s *IDSource) Node() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return int(s.node)
+}

@@ -1,0 +1,221 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// ErrTimeout means that an event was not stored in time. It may still be.
+var ErrTimeout = errors.New("the store did not commit in time")
+
+// An Arrival is a verified event with its first deliveries.
+type Arrival struct {
+	Event     *relay.Event
+	Workspace relay.WorkspaceID
+	Stamp     relay.Stamp
+	// DedupeKey is empty for an event that is never a repeat.
+	DedupeKey string
+	// Keywords are the ids and addresses that should find the event.
+	Keywords []string
+	// Deliveries need their destination, status, reason and AwaitsCreation. Accept fills in the rest.
+	Deliveries []*relay.Delivery
+}
+
+// A Receipt says what became of an arrival.
+type Receipt struct {
+	// Event is the original's id if the arrival was a Repeat.
+	Event  relay.EventID
+	Repeat bool
+}
+
+// The states of an acceptOp.
+const (
+	opWaiting int32 = iota
+	opClaimed
+	opAbandoned
+)
+
+type acceptOp struct {
+	arrival  *Arrival
+	row      EventRow
+	original relay.EventID
+	state    atomic.Int32
+	done     chan error
+}
+
+// claim reports whether the sender still waits. One that was told 503 will send again.
+func (o *acceptOp) claim() bool {
+	return o.state.CompareAndSwap(opWaiting, opClaimed) || o.state.Load() == opClaimed
+}
+
+// Accept stores an event, and returns once it, or the original that it repeats, is synced.
+func (s *Store) Accept(arrival *Arrival, timeout time.Duration) (Receipt, error) {
+	o := &acceptOp{arrival: arrival, row: s.eventRow(arrival), done: make(chan error, 1)}
+	s.submit(op{accept: o})
+	deadline := time.NewTimer(timeout)
+	defer deadline.Stop()
+	select {
+	case err := <-o.done:
+		if err != nil {
+			return Receipt{}, err
+		}
+		return Receipt{Event: o.original, Repeat: o.row.Repeat}, nil
+	case <-deadline.C:
+		o.state.CompareAndSwap(opWaiting, opAbandoned)
+		return Receipt{}, ErrTimeout
+	}
+}
+
+// LaneOf returns the lane of one of a source's entities.
+func (s *Store) LaneOf(source relay.SourceID, entity string) relay.Lane {
+	return relay.Lane(s.hash63(hashLane, int64(source), entity))
+}
+
+// TermOf returns the term that finds a workspace's events by a keyword in any letter case.
+func (s *Store) TermOf(workspace relay.WorkspaceID, keyword string) Term {
+	return Term(s.hash63(hashTerm, int64(workspace), strings.ToLower(strings.TrimSpace(keyword))))
+}
+
+// eventRow does the sealing and hashing on the sender's goroutine, to keep it out of the writer.
+func (s *Store) eventRow(a *Arrival) EventRow {
+	e := a.Event
+	lane := relay.Lane(-e.ID)
+	if e.Entity != "" {
+		lane = s.LaneOf(e.Source, e.Entity)
+	}
+	row := EventRow{
+		ID: int64(e.ID), Source: int64(e.Source), Lane: int64(lane), SortAt: a.Stamp.At, Size: int64(len(e.Body)), Type: e.Type,
+		Stamp:   appendStamp(make([]byte, 0, stampSize), a.Stamp),
+		Label:   s.sealLabel(e.ID, e.Label),
+		Payload: s.sealPayload(&e.Payload, payloadIdentity(e.ID)),
+		Terms:   make([]Term, 0, len(a.Keywords)),
+	}
+	if a.DedupeKey != "" {
+		key := s.ring.Load().Hash(hashDedupe, int64(e.Source), a.DedupeKey)
+		row.Dedupe = key[:]
+	}
+	for _, keyword := range a.Keywords {
+		if term := s.TermOf(a.Workspace, keyword); !slices.Contains(row.Terms, term) {
+			row.Terms = append(row.Terms, term)
+		}
+	}
+	now := time.Now().Truncate(time.Microsecond)
+	for _, d := range a.Deliveries {
+		d.Stamp, d.Lane, d.Size, d.Cause, d.DueAt = a.Stamp, lane, len(e.Body), relay.CauseLive, now
+		row.Deliveries = append(row.Deliveries, NewDeliveryRow{
+			Destination: int64(d.Destination), DueAt: micros(now), Status: string(d.Status), Reason: string(d.Reason),
+			AwaitsCreation: d.AwaitsCreation,
+		})
+	}
+	return row
+}
+
+func (s *Store) writeEvents(ctx context.Context, c *change, ops []*acceptOp) error {
+	if len(ops) == 0 {
+		return nil
+	}
+	rows := make([]*EventRow, len(ops))
+	for i, o := range ops {
+		o.row.Repeat, o.original = false, o.arrival.Event.ID
+		rows[i] = &o.row
+	}
+	if err := c.InsertEvents(ctx, rows); err != nil {
+		return err
+	}
+	var wakes []Wake
+	for _, o := range ops {
+		if o.row.Repeat {
+			if err := s.writeRepeat(ctx, c, o); err != nil {
+				return err
+			}
+		} else if s.dialect.Shared {
+			wakes = appendWakes(wakes, o.arrival.Deliveries)
+		}
+	}
+	// This node's dispatchers get the events themselves, so only the others need waking.
+	return c.Announce(ctx, nil, wakes)
+}
+
+func appendWakes(wakes []Wake, deliveries []*relay.Delivery) []Wake {
+	for _, d := range deliveries {
+		i := slices.IndexFunc(wakes, func(w Wake) bool { return w.Destination == d.Destination })
+		switch {
+		case d.Status != relay.StatusPending:
+		case i < 0:
+			wakes = append(wakes, Wake{Destination: d.Destination, From: d.DueAt})
+		case d.DueAt.Before(wakes[i].From):
+			wakes[i].From = d.DueAt
+		}
+	}
+	return wakes
+}
+
+// writeRepeat counts a repeat on its original, restores the original's payload
+// if it had expired, and requeues what had failed.
+func (s *Store) writeRepeat(ctx context.Context, c *change, o *acceptOp) error {
+	now := time.Now()
+	event := o.arrival.Event
+	var erased, hasPayload bool
+	err := queryRow(ctx, c, `UPDATE events SET repeats = repeats + 1, repeated_at = $1 WHERE dedupe = $2
+		RETURNING id, label IS NULL`, micros(now), o.row.Dedupe).scan(&o.original, &erased)
+	if errors.Is(err, ErrNotFound) {
+		// The id itself was taken. That is this very event, from a commit that seemed to fail or a second recovery.
+		var same bool
+		err = queryRow(ctx, c, `SELECT source_id = $1 AND size = $2 FROM events WHERE id = $3`, event.Source, len(event.Body), event.ID).scan(&same)
+		if err == nil && !same {
+			err = errors.New("another event has this id; the clock may have been set back")
+		}
+		return err
+	}
+	if err != nil || erased {
+		return err
+	}
+	if err := queryRow(ctx, c, `SELECT EXISTS (SELECT 1 FROM payloads WHERE event_id = $1)`, o.original).scan(&hasPayload); err != nil {
+		return err
+	}
+	if !hasPayload {
+		sealed := s.sealPayload(&event.Payload, payloadIdentity(o.original))
+		if _, err := c.exec(ctx, `INSERT INTO payloads (event_id, sealed) VALUES ($1, $2) ON CONFLICT DO NOTHING`, o.original, sealed); err != nil {
+			return err
+		}
+	}
+	requeued, err := Column[relay.DestinationID](ctx, c, `UPDATE deliveries SET `+reopen+`, cause = 'live', due_at = $1
+		WHERE event_id = $2 AND status = 'failed' RETURNING destination_id`, micros(now), o.original)
+	for _, destination := range requeued {
+		c.wake(Wake{Destination: destination, From: now})
+	}
+	return err
+}
+
+// reopen gives a settled delivery a new retry window. Its user sets cause and due_at.
+const reopen = `status = 'pending', reason = '', other_id = 0, forced = FALSE, retries = 0, spent = 0, jumped_at = 0, hastened = FALSE`
+
+func (s *Store) finishAccept(o *acceptOp, err error) {
+	if o.state.Load() == opAbandoned {
+		return
+	}
+	event := o.arrival.Event
+	switch {
+	case err != nil:
+		// A commit that reports failure may still have happened.
+		for _, w := range appendWakes(nil, o.arrival.Deliveries) {
+			s.listener().Wake(w)
+		}
+	case o.row.Repeat:
+		s.Count(MetricRepeats, int64(event.Source), 1)
+	default:
+		s.countEvent(event)
+		for _, d := range o.arrival.Deliveries {
+			if d.Status == relay.StatusPending {
+				s.listener().Offer(d, event)
+			}
+		}
+	}
+	o.done <- err
+}

@@ -1,0 +1,173 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// An Editor changes settings inside one transaction. It checks nothing:
+// settings come to it valid, with their defaults filled in.
+type Editor struct {
+	// Catalog is the settings before this edit. No other edit can come between.
+	Catalog *relay.Catalog
+
+	store   *Store
+	change  *change
+	version int64
+}
+
+// Edit runs fn, commits its changes whole, and publishes the new catalog.
+func (s *Store) Edit(ctx context.Context, fn func(*Editor) error) error {
+	err := s.write(ctx, func(c *change) error {
+		e := &Editor{store: s, change: c}
+		// This row's lock puts all edits, on all nodes, in one order.
+		err := queryRow(ctx, c, `UPDATE installation SET catalog_version = catalog_version + 1 RETURNING catalog_version`).scan(&e.version)
+		if err != nil {
+			return err
+		}
+		if err := s.RefreshCatalog(ctx); err != nil {
+			return err
+		}
+		e.Catalog = s.Catalog()
+		c.signal(TopicCatalog)
+		return fn(e)
+	})
+	if err != nil {
+		return err
+	}
+	return s.RefreshCatalog(ctx)
+}
+
+// put inserts or revives a row, then seals its settings, which need its id.
+func (e *Editor) put(ctx context.Context, table string, settings any, upsert string, args ...any) (int64, error) {
+	var id int64
+	if err := queryRow(ctx, e.change, upsert+` RETURNING id`, args...).scan(&id); err != nil {
+		return 0, fmt.Errorf("save to %s: %w", table, err)
+	}
+	sealed, err := e.store.sealJSON(settings, identify(table, id))
+	if err != nil {
+		return 0, err
+	}
+	return id, e.set(ctx, table, id, "sealed", sealed)
+}
+
+func (e *Editor) set(ctx context.Context, table string, id int64, column string, value any) error {
+	_, err := e.change.exec(ctx, `UPDATE `+table+` SET `+column+` = $1, version = $2 WHERE id = $3`, value, e.version, id)
+	return err
+}
+
+// PutInstallation replaces the settings that stand above all workspaces.
+func (e *Editor) PutInstallation(ctx context.Context, installation relay.Installation, plans map[string]relay.Plan) error {
+	sealed, err := e.store.sealJSON(topSettings{installation, plans}, identify("installation"))
+	if err != nil {
+		return err
+	}
+	_, err = e.change.exec(ctx, `UPDATE installation SET sealed = $1`, sealed)
+	return err
+}
+
+// PutWorkspace creates or replaces the workspace of that name.
+func (e *Editor) PutWorkspace(ctx context.Context, name string, origin relay.Origin, settings relay.WorkspaceSettings) (relay.WorkspaceID, error) {
+	id, err := e.put(ctx, "workspaces", settings, `INSERT INTO workspaces (name, origin, version) VALUES ($1, $2, 0)
+		ON CONFLICT (name) DO UPDATE SET origin = excluded.origin`, name, origin)
+	return relay.WorkspaceID(id), err
+}
+
+// PutSource creates, replaces or brings back the source of that name.
+func (e *Editor) PutSource(ctx context.Context, workspace relay.WorkspaceID, name string, origin relay.Origin,
+	settings relay.SourceSettings,
+) (relay.SourceID, error) {
+	id, err := e.put(ctx, "sources", settings, `INSERT INTO sources (workspace_id, name, origin, version, created_at) VALUES ($1, $2, $3, 0, $4)
+		ON CONFLICT (workspace_id, name) DO UPDATE SET origin = excluded.origin, removed = FALSE`,
+		workspace, name, origin, micros(time.Now()))
+	return relay.SourceID(id), err
+}
+
+// PutDestination creates, replaces or brings back the destination of that name.
+func (e *Editor) PutDestination(ctx context.Context, source relay.SourceID, name string, origin relay.Origin,
+	settings relay.DestinationSettings,
+) (relay.DestinationID, error) {
+	if known := e.Catalog.Sources[source]; settings.SigningSecret == "" && known != nil && known.Destination(name) != nil {
+		settings.SigningSecret = known.Destination(name).SigningSecret
+	}
+	if settings.SigningSecret == "" {
+		settings.SigningSecret = NewSigningSecret()
+	}
+	id, err := e.put(ctx, "destinations", settings, `INSERT INTO destinations (source_id, name, origin, version) VALUES ($1, $2, $3, 0)
+		ON CONFLICT (source_id, name) DO UPDATE SET origin = excluded.origin, removed = FALSE`, source, name, origin)
+	return relay.DestinationID(id), err
+}
+
+// PutChannel creates, replaces or brings back the alert channel of that name.
+func (e *Editor) PutChannel(ctx context.Context, workspace relay.WorkspaceID, name string, origin relay.Origin,
+	settings relay.ChannelSettings,
+) (relay.ChannelID, error) {
+	if known := e.Catalog.Workspaces[workspace]; known != nil {
+		for _, channel := range known.Channels {
+			if channel.Name == name && settings.SigningSecret == "" {
+				settings.SigningSecret = channel.SigningSecret
+			}
+		}
+	}
+	if settings.SigningSecret == "" && settings.Kind == relay.ChannelWebhook {
+		settings.SigningSecret = NewSigningSecret()
+	}
+	id, err := e.put(ctx, "channels", settings, `INSERT INTO channels (workspace_id, name, origin, version) VALUES ($1, $2, $3, 0)
+		ON CONFLICT (workspace_id, name) DO UPDATE SET origin = excluded.origin, removed = FALSE`, workspace, name, origin)
+	return relay.ChannelID(id), err
+}
+
+// NewSigningSecret returns a secret in the form that Standard Webhooks libraries take.
+func NewSigningSecret() string {
+	var key [24]byte
+	_, _ = rand.Read(key[:])
+	return "whsec_" + base64.StdEncoding.EncodeToString(key[:])
+}
+
+// RemoveSource stops a source from receiving. Its events stay, and its waiting deliveries are held.
+func (e *Editor) RemoveSource(ctx context.Context, id relay.SourceID) error {
+	return e.set(ctx, "sources", int64(id), "removed", true)
+}
+
+// RemoveDestination holds a destination's waiting deliveries, and gives it no more.
+func (e *Editor) RemoveDestination(ctx context.Context, id relay.DestinationID) error {
+	return e.set(ctx, "destinations", int64(id), "removed", true)
+}
+
+// RemoveChannel stops alerts from going to a channel.
+func (e *Editor) RemoveChannel(ctx context.Context, id relay.ChannelID) error {
+	return e.set(ctx, "channels", int64(id), "removed", true)
+}
+
+// SetOverAllowance holds or releases all of a workspace's deliveries.
+func (e *Editor) SetOverAllowance(ctx context.Context, id relay.WorkspaceID, over bool) error {
+	return e.set(ctx, "workspaces", int64(id), "over_allowance", over)
+}
+
+// Pause holds a destination's deliveries until Resume.
+func (e *Editor) Pause(ctx context.Context, id relay.DestinationID) error {
+	return e.set(ctx, "destinations", int64(id), "paused", true)
+}
+
+// Resume ends a pause of either kind, and makes the deliveries that were backing off due.
+func (e *Editor) Resume(ctx context.Context, id relay.DestinationID, now time.Time) error {
+	_, err := e.change.exec(ctx, `UPDATE destinations SET paused = FALSE, resumed_at = $1, version = $2 WHERE id = $3`,
+		micros(now), e.version, id)
+	if err != nil {
+		return err
+	}
+	e.change.wake(Wake{Destination: id, From: now, Reload: true})
+	_, err = e.change.exec(ctx, `UPDATE deliveries SET due_at = $1 WHERE destination_id = $2 AND status = 'pending' AND due_at > $1`,
+		micros(now), id)
+	return err
+}
+
+// RaiseAlert stores an alert with this edit.
+func (e *Editor) RaiseAlert(ctx context.Context, alert relay.Alert) error {
+	return e.change.raiseAlert(ctx, alert)
+}

@@ -1,0 +1,135 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// An Engine is one kind of database.
+type Engine interface {
+	Dialect() Dialect
+	// Migrate calls run while no other process can migrate.
+	Migrate(ctx context.Context, run func(*sql.DB) error) error
+	// Reader sees every committed write, and never waits for a writer.
+	Reader() Querier
+	// Begin starts a transaction whose commit is synced to disk.
+	Begin(ctx context.Context) (Tx, error)
+	// EventIDs searches the log by index.
+	EventIDs(ctx context.Context, match Match) ([]relay.EventID, error)
+	// Run does the engine's background work until ctx ends, and passes on what other nodes announce.
+	Run(ctx context.Context, peers Peers)
+	Close() error
+}
+
+// A Dialect holds the SQL that the databases spell differently.
+type Dialect struct {
+	// Name is "sqlite" or "postgres".
+	Name string
+	// Shared says that other processes write to the database too.
+	Shared bool
+	// In is the test for membership in a parameter that List made: "id " + In("$1").
+	In   func(parameter string) string
+	List func(ids []int64) any
+	// Terms makes a value for the column events.terms.
+	Terms func(terms []Term) any
+	// LaneHeads is a FROM item that names d the first $3 pending deliveries, by
+	// sort_at and event_id, of destination $1 in each lane of the list $2.
+	LaneHeads string
+	// ForUpdate ends a SELECT whose rows the transaction will change.
+	ForUpdate string
+}
+
+// A Querier runs queries.
+type Querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// A Tx is a write transaction.
+type Tx interface {
+	Querier
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	// InsertEvents adds events with their payloads and deliveries. It skips, and
+	// marks as a Repeat, each whose id or dedupe key is taken, in this batch or before.
+	InsertEvents(ctx context.Context, rows []*EventRow) error
+	// Fence keeps the leases from changing until the transaction ends, and returns those that are lost.
+	Fence(ctx context.Context, leases []Lease) (lost []Lease, err error)
+	// Settle records outcomes in order. Doing so twice is harmless. A delivery
+	// that is no longer pending only gains the attempt, unless it was delivered.
+	Settle(ctx context.Context, rows []*OutcomeRow) error
+	// Announce tells the other nodes, once the transaction has committed.
+	Announce(ctx context.Context, topics []Topic, wakes []Wake) error
+	Commit() error
+	// Rollback does nothing after Commit.
+	Rollback() error
+}
+
+// Peers takes what other nodes announce.
+type Peers interface {
+	Signal(Topic)
+	Wake(Wake)
+}
+
+// A Lease is the right to record a destination's outcomes. Its epoch rises with each new owner.
+type Lease struct {
+	Destination relay.DestinationID
+	Epoch       int64
+}
+
+// A Term is the keyed hash of something that finds an event. It is never negative.
+type Term int64
+
+// A Match selects events. Its parts must all hold.
+type Match struct {
+	// Sources is never empty.
+	Sources []relay.SourceID
+	// Types holds exact types. Empty means any.
+	Types []string
+	// Term is zero for any.
+	Term Term
+	// From is the lowest id, and Before is above the highest.
+	From, Before relay.EventID
+	// OldestFirst reverses the usual order.
+	OldestFirst bool
+	Limit       int
+}
+
+// An EventRow is an event as the tables events, payloads and deliveries hold it.
+type EventRow struct {
+	ID, Source, Lane, SortAt, Size int64
+	Type                           string
+	// Dedupe is nil for an event that is never a repeat.
+	Dedupe, Stamp, Label, Payload []byte
+	Terms                         []Term
+	Deliveries                    []NewDeliveryRow
+	// Repeat is InsertEvents' answer.
+	Repeat bool
+}
+
+// A NewDeliveryRow holds the columns of a new delivery that are not its event's.
+type NewDeliveryRow struct {
+	Destination, DueAt int64
+	Status, Reason     string
+	AwaitsCreation     bool
+}
+
+// An OutcomeRow holds the new state of a delivery, and what comes with it.
+type OutcomeRow struct {
+	Event, Destination, Lane int64
+	Status, Reason           string
+	Other, Attempts, Retries int64
+	Spent, DueAt, JumpedAt   int64
+	// Attempt is nil if no request was made. Its number is Attempts.
+	Attempt *AttemptRow
+	// Watermark is nil if it did not move.
+	Watermark []byte
+}
+
+// An AttemptRow holds the columns of an attempt that are not its delivery's.
+type AttemptRow struct {
+	Cause              string
+	Stale              bool
+	At, Duration, Code int64
+	Sealed             []byte
+}

@@ -1,0 +1,188 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// deliveryColumns are what scanDelivery reads, from deliveries d and events e.
+const deliveryColumns = `d.event_id, d.destination_id, d.lane, d.status, d.cause, d.reason, d.other_id, d.forced,
+	d.awaits_creation, d.attempts, d.retries, d.spent, d.due_at, d.jumped_at, e.size, e.stamp`
+
+// withEvent follows a FROM item d. The order is fixed because SQLite has no statistics to find it.
+const withEvent = ` CROSS JOIN events e WHERE e.id = d.event_id`
+
+func scanDelivery(rows *sql.Rows) (*relay.Delivery, error) {
+	d := new(relay.Delivery)
+	var stamp sql.RawBytes
+	err := rows.Scan((*int64)(&d.Event), (*int64)(&d.Destination), (*int64)(&d.Lane), (*string)(&d.Status), (*string)(&d.Cause),
+		(*string)(&d.Reason), (*int64)(&d.Other), &d.Force, &d.AwaitsCreation, &d.Attempts, &d.Retries, (*int64)(&d.Spent),
+		(*storedTime)(&d.DueAt), (*storedTime)(&d.JumpedAt), &d.Size, &stamp)
+	if err != nil {
+		return nil, err
+	}
+	d.Stamp, err = decodeStamp(d.Event, stamp)
+	return d, err
+}
+
+// A Due is a pending delivery's place in its destination's queue.
+type Due struct {
+	At    time.Time
+	Event relay.EventID
+	Lane  relay.Lane
+}
+
+// DueAfter returns the next pending deliveries by due time, whether or not that has come.
+func (s *Store) DueAfter(ctx context.Context, destination relay.DestinationID, after Due, limit int) ([]Due, error) {
+	return collect(ctx, s.db, func(rows *sql.Rows) (due Due, err error) {
+		return due, rows.Scan((*storedTime)(&due.At), (*int64)(&due.Event), (*int64)(&due.Lane))
+	}, `SELECT due_at, event_id, lane FROM deliveries
+		WHERE destination_id = $1 AND status = 'pending' AND (due_at, event_id) > ($2, $3)
+		ORDER BY due_at, event_id LIMIT $4`, destination, micros(after.At), after.Event, limit)
+}
+
+// Watermarks returns the watermarks of those lanes that have one.
+func (s *Store) Watermarks(ctx context.Context, destination relay.DestinationID, lanes []relay.Lane) (map[relay.Lane]relay.Watermark, error) {
+	marks := map[relay.Lane]relay.Watermark{}
+	if !slices.ContainsFunc(lanes, relay.Lane.HasEntity) {
+		return marks, nil
+	}
+	return marks, each(ctx, s.db, func(rows *sql.Rows) (err error) {
+		var lane int64
+		var mark sql.RawBytes
+		if err = rows.Scan(&lane, &mark); err == nil {
+			marks[relay.Lane(lane)], err = decodeWatermark(mark)
+		}
+		return err
+	}, `SELECT lane, mark FROM watermarks WHERE destination_id = $1 AND lane `+s.dialect.In("$2"), destination, list(s, lanes))
+}
+
+// LaneHeads returns the earliest pending deliveries of each lane, at most limit of each, unsorted.
+func (s *Store) LaneHeads(ctx context.Context, destination relay.DestinationID, lanes []relay.Lane, limit int) ([]*relay.Delivery, error) {
+	if len(lanes) == 0 {
+		return nil, nil
+	}
+	return collect(ctx, s.db, scanDelivery, `SELECT `+deliveryColumns+` FROM `+s.dialect.LaneHeads+withEvent,
+		destination, list(s, lanes), limit)
+}
+
+// LaneDue returns the earliest pending deliveries of a lane that are due.
+func (s *Store) LaneDue(ctx context.Context, destination relay.DestinationID, lane relay.Lane, now time.Time, limit int) ([]*relay.Delivery, error) {
+	// Adding 0 keeps the planner on the lane's index.
+	return collect(ctx, s.db, scanDelivery, `SELECT `+deliveryColumns+` FROM deliveries d`+withEvent+`
+		AND d.destination_id = $1 AND d.lane = $2 AND d.status = 'pending' AND d.due_at + 0 <= $3
+		ORDER BY d.sort_at, d.event_id LIMIT $4`, destination, lane, micros(now), limit)
+}
+
+// LeastTried returns the pending delivery with the fewest attempts, newest
+// first, or ErrNotFound. With headsOnly it must also be the first of its lane.
+func (s *Store) LeastTried(ctx context.Context, destination relay.DestinationID, headsOnly bool) (*relay.Delivery, error) {
+	query := `SELECT ` + deliveryColumns + ` FROM deliveries d` + withEvent + `
+		AND d.destination_id = $1 AND d.status <> 'delivered' AND d.status = 'pending'`
+	if headsOnly {
+		query += ` AND NOT EXISTS (SELECT 1 FROM deliveries o WHERE o.destination_id = $1 AND o.lane = d.lane
+			AND o.status = 'pending' AND (o.sort_at, o.event_id) < (d.sort_at, d.event_id))`
+	}
+	// A long backlog ends in untried events, so it is never sorted.
+	for _, tail := range []string{` AND d.attempts = 0 ORDER BY d.event_id DESC`, ` ORDER BY d.attempts, d.event_id DESC`} {
+		found, err := collect(ctx, s.db, scanDelivery, query+tail+` LIMIT 1`, destination)
+		if err != nil {
+			return nil, err
+		}
+		if len(found) > 0 {
+			return found[0], nil
+		}
+	}
+	return nil, ErrNotFound
+}
+
+// OldestDue returns, for each destination that has pending deliveries, the earliest due time.
+func (s *Store) OldestDue(ctx context.Context) (map[relay.DestinationID]time.Time, error) {
+	oldest := map[relay.DestinationID]time.Time{}
+	return oldest, each(ctx, s.db, func(rows *sql.Rows) error {
+		var id relay.DestinationID
+		var at time.Time
+		err := rows.Scan(&id, (*storedTime)(&at))
+		oldest[id] = at
+		return err
+	}, `SELECT id, at FROM (SELECT id, (SELECT min(due_at) FROM deliveries WHERE destination_id = destinations.id AND status = 'pending') AS at
+		FROM destinations) oldest WHERE at IS NOT NULL`)
+}
+
+// Waiting counts a destination's pending and held deliveries. It reads each one's index entry.
+func (s *Store) Waiting(ctx context.Context, destination relay.DestinationID) (int64, error) {
+	var n int64
+	return n, queryRow(ctx, s.db, `SELECT count(*) FROM deliveries WHERE destination_id = $1 AND status = 'pending'`, destination).scan(&n)
+}
+
+// Healths returns the streaks of the given destinations, or with none given of all. Healthy ones may be absent.
+func (s *Store) Healths(ctx context.Context, only ...relay.DestinationID) (map[relay.DestinationID]relay.Health, error) {
+	query, args := `SELECT destination_id, state, resumed_at FROM healths JOIN destinations ON id = destination_id`, []any{}
+	if len(only) > 0 {
+		query, args = query+` WHERE destination_id `+s.dialect.In("$1"), append(args, list(s, only))
+	}
+	healths := map[relay.DestinationID]relay.Health{}
+	return healths, each(ctx, s.db, func(rows *sql.Rows) error {
+		var id relay.DestinationID
+		var state sql.RawBytes
+		var resumedAt time.Time
+		var health relay.Health
+		if err := rows.Scan(&id, &state, (*storedTime)(&resumedAt)); err != nil {
+			return err
+		}
+		err := json.Unmarshal(state, &health)
+		healths[id] = health.Since(resumedAt)
+		return err
+	}, query, args...)
+}
+
+// ErrExpired means that an event is known, and its payload was removed.
+var ErrExpired = errors.New("the payload has expired or was erased")
+
+// Event returns an event with its payload, or ErrNotFound. With ErrExpired it returns the rest of the event.
+func (s *Store) Event(ctx context.Context, id relay.EventID) (*relay.Event, error) {
+	event := &relay.Event{ID: id}
+	var label, payload []byte
+	err := queryRow(ctx, s.db, `SELECT e.source_id, e.type, e.label, p.sealed
+		FROM events e LEFT JOIN payloads p ON p.event_id = e.id WHERE e.id = $1`, int64(id)).
+		scan((*int64)(&event.Source), &event.Type, &label, &payload)
+	if err != nil {
+		return nil, err
+	}
+	if event.Label, err = s.openLabel(id, label); err != nil {
+		return nil, err
+	}
+	if payload == nil {
+		return event, ErrExpired
+	}
+	event.Payload, err = s.openPayload(payload, payloadIdentity(id))
+	return event, err
+}
+
+// Deliveries returns the deliveries of some events, by event and destination.
+func (s *Store) Deliveries(ctx context.Context, events ...relay.EventID) ([]*relay.Delivery, error) {
+	return collect(ctx, s.db, scanDelivery, `SELECT `+deliveryColumns+` FROM deliveries d`+withEvent+`
+		AND d.event_id `+s.dialect.In("$1")+` ORDER BY d.event_id, d.destination_id`, list(s, events))
+}
+
+// Attempts returns a delivery's latest attempts, at most limit, oldest first.
+func (s *Store) Attempts(ctx context.Context, event relay.EventID, destination relay.DestinationID, limit int) ([]relay.Attempt, error) {
+	attempts, err := collect(ctx, s.db, func(rows *sql.Rows) (a relay.Attempt, err error) {
+		var sealed []byte
+		if err := rows.Scan(&a.Number, &a.Cause, &a.Stale, (*storedTime)(&a.At), &a.Duration, &a.Code, &sealed); err != nil {
+			return a, err
+		}
+		a.Duration *= time.Microsecond
+		err = s.openAnswer(sealed, answerIdentity(event, destination, a.Number), &a.Answer)
+		return a, err
+	}, `SELECT number, cause, stale, at, duration, code, sealed FROM attempts
+		WHERE event_id = $1 AND destination_id = $2 ORDER BY number DESC LIMIT $3`, int64(event), destination, limit)
+	slices.Reverse(attempts)
+	return attempts, err
+}

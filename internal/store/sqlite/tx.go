@@ -1,0 +1,133 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+
+	"github.com/weirhq/weir/internal/store"
+)
+
+// A writer is the one connection that writes.
+type writer struct {
+	conn     *sql.Conn
+	prepared map[string]*sql.Stmt
+	// unindexed and uncopied count rows since the search index and the database last caught up.
+	unindexed, uncopied int
+}
+
+type tx struct {
+	*writer
+	engine *Engine
+	ended  bool
+}
+
+// Begin implements store.Engine.
+func (e *Engine) Begin(ctx context.Context) (store.Tx, error) {
+	select {
+	case e.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if e.writer == nil {
+		conn, err := e.writers.Conn(ctx)
+		if err != nil {
+			<-e.turn
+			return nil, err
+		}
+		// Starting as if behind bounds what restarts can leave unindexed.
+		e.writer = &writer{conn: conn, prepared: map[string]*sql.Stmt{}, unindexed: indexEvery}
+	}
+	t := &tx{writer: e.writer, engine: e}
+	if _, err := t.ExecContext(ctx, `BEGIN IMMEDIATE`); err != nil {
+		<-e.turn
+		return nil, err
+	}
+	return t, nil
+}
+
+// dropWriter closes the connection for good, which ends any transaction on it.
+func (e *Engine) dropWriter() {
+	if e.writer == nil {
+		return
+	}
+	e.writer.forgetStatements()
+	_ = e.writer.conn.Raw(func(any) error { return driver.ErrBadConn })
+	e.writer = nil
+}
+
+func (w *writer) forgetStatements() {
+	for _, statement := range w.prepared {
+		_ = statement.Close()
+	}
+	clear(w.prepared)
+}
+
+func (w *writer) statement(ctx context.Context, query string) (*sql.Stmt, error) {
+	if statement := w.prepared[query]; statement != nil {
+		return statement, nil
+	}
+	statement, err := w.conn.PrepareContext(ctx, query)
+	if err == nil {
+		w.prepared[query] = statement
+	}
+	return statement, err
+}
+
+// ExecContext ignores ctx: writes are short, and watching it costs a goroutine a statement.
+func (t *tx) ExecContext(_ context.Context, query string, args ...any) (sql.Result, error) {
+	ctx := context.Background()
+	statement, err := t.statement(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	t.uncopied++
+	return statement.ExecContext(ctx, args...)
+}
+
+func (t *tx) QueryContext(_ context.Context, query string, args ...any) (*sql.Rows, error) {
+	ctx := context.Background()
+	statement, err := t.statement(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return statement.QueryContext(ctx, args...)
+}
+
+// Fence finds no lease lost: this process owns every destination.
+func (*tx) Fence(context.Context, []store.Lease) ([]store.Lease, error) { return nil, nil }
+
+// Announce has nobody to tell.
+func (*tx) Announce(context.Context, []store.Topic, []store.Wake) error { return nil }
+
+func (t *tx) Commit() error {
+	if _, err := t.ExecContext(context.Background(), `COMMIT`); err != nil {
+		return err
+	}
+	if t.uncopied >= checkpointAfter {
+		t.uncopied = 0
+		select {
+		case t.engine.checkpoint <- struct{}{}:
+		default:
+		}
+	}
+	if len(t.prepared) > maxPrepared {
+		t.forgetStatements()
+	}
+	t.ended = true
+	<-t.engine.turn
+	return nil
+}
+
+func (t *tx) Rollback() error {
+	if t.ended {
+		return nil
+	}
+	t.ended = true
+	// After an I/O error SQLite may or may not have rolled back by itself. A new connection is sure.
+	if _, err := t.ExecContext(context.Background(), `ROLLBACK`); err != nil {
+		t.engine.dropWriter()
+	}
+	<-t.engine.turn
+	return nil
+}
