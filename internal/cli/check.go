@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/config"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/transport"
+)
+
+func init() { register(groupRun, checkCommand) }
+
+type checkReport struct {
+	File     string           `json:"file"`
+	Valid    bool             `json:"valid"`
+	Problems []config.Problem `json:"problems"`
+	Warnings []string         `json:"warnings"`
+	Sources  []checkedSource  `json:"sources"`
+}
+
+type checkedSource struct {
+	Path     string `json:"path"`
+	Provider string `json:"provider"`
+	// Destinations maps each name to its URL's scheme and host.
+	Destinations map[string]string `json:"destinations"`
+}
+
+func checkCommand() *cobra.Command {
+	var path string
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Check a config file without starting anything",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				path = args[0]
+			}
+			report := checkConfigFile(path)
+			if !asJSON {
+				report.print(command)
+			} else if err := printJSON(command.OutOrStdout(), report); err != nil {
+				return err
+			}
+			if !report.Valid {
+				return errNegative
+			}
+			return nil
+		},
+	}
+	configFileFlag(command, &path)
+	jsonFlag(command, &asJSON)
+	return command
+}
+
+func configFileFlag(command *cobra.Command, path *string) {
+	command.Flags().StringVar(path, "config", cmp.Or(os.Getenv("WEIR_CONFIG"), "weir.yaml"), "the config file (WEIR_CONFIG)")
+}
+
+func checkConfigFile(path string) checkReport {
+	report := checkReport{File: path, Problems: []config.Problem{}, Warnings: []string{}, Sources: []checkedSource{}}
+	declaration, err := config.Load(path)
+	invalid, isInvalid := errors.AsType[*config.Error](err)
+	switch {
+	case isInvalid:
+		report.Problems = invalid.Problems
+	case errors.Is(err, fs.ErrNotExist):
+		report.Problems = []config.Problem{{File: path, Message: "no such file; `weir init` writes one"}}
+	case err != nil:
+		report.Problems = []config.Problem{{File: path, Message: cmp.Or(errors.Unwrap(err), err).Error()}}
+	default:
+		report.Valid = true
+		for _, workspace := range declaration.Workspaces {
+			report.describe(workspace)
+		}
+	}
+	return report
+}
+
+func (r *checkReport) describe(workspace relay.DeclaredWorkspace) {
+	for _, source := range workspace.Sources {
+		checked := checkedSource{"/" + workspace.Name + "/" + source.Name, source.Provider, map[string]string{}}
+		for name, destination := range source.Destinations {
+			checked.Destinations[name] = transport.RedactURL(destination.URL)
+		}
+		r.Sources = append(r.Sources, checked)
+		if source.Unverified {
+			r.Warnings = append(r.Warnings, checked.Path+" has verify: false, so anyone who knows its URL can send it events")
+		}
+		if len(source.Destinations) == 0 {
+			r.Warnings = append(r.Warnings, checked.Path+" has no destination in this file")
+		}
+	}
+	if len(workspace.Sources) > 0 && len(workspace.Channels) == 0 {
+		r.Warnings = append(r.Warnings, "workspace "+workspace.Name+" has no alert channel in this file")
+	}
+}
+
+func (r *checkReport) print(command *cobra.Command) {
+	for _, problem := range r.Problems {
+		fmt.Fprintln(command.ErrOrStderr(), printable(problem.String()))
+	}
+	if !r.Valid {
+		return
+	}
+	out := command.OutOrStdout()
+	fmt.Fprintf(out, "%s is valid.\n", printable(r.File))
+	for _, source := range r.Sources {
+		fmt.Fprintf(out, "  %s (%s)\n", source.Path, source.Provider)
+		for _, name := range slices.Sorted(maps.Keys(source.Destinations)) {
+			fmt.Fprintf(out, "    -> %s at %s\n", name, printable(source.Destinations[name]))
+		}
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(out, "Note: %s.\n", warning)
+	}
+}

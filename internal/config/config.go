@@ -1,0 +1,171 @@
+// Package config reads the config file, and checks settings wherever they come from.
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// Limits on a config file. Values and text are counted with aliases and variables expanded.
+const (
+	maxFileSize   = relay.ByteSize(4 << 20)
+	maxSecretSize = relay.ByteSize(64 << 10)
+	maxCASize     = relay.ByteSize(1 << 20)
+	maxValues     = 500_000
+	maxText       = 64 << 20
+	maxDepth      = 32
+	maxProblems   = 50
+)
+
+// A Problem is one mistake in a config file. It never holds a secret.
+type Problem struct {
+	File    string `json:"file"`
+	Line    int    `json:"line,omitempty"`
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+}
+
+func (p Problem) String() string {
+	place := p.File
+	if p.Line > 0 {
+		place += fmt.Sprintf(", line %d", p.Line)
+	}
+	if p.Field != "" {
+		place += ": " + p.Field
+	}
+	return place + ": " + p.Message
+}
+
+// An Error lists what is wrong with a config file, by line.
+type Error struct{ Problems []Problem }
+
+func (e *Error) Error() string {
+	lines := make([]string, len(e.Problems))
+	for i, problem := range e.Problems {
+		lines[i] = problem.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Load reads and checks a config file. The error is fs.ErrNotExist only if that
+// file itself is missing, and an *Error if its content is at fault.
+func Load(path string) (*relay.Declaration, error) {
+	data, err := readLimited(path, maxFileSize)
+	if err != nil {
+		return nil, fmt.Errorf("read config file %s: %w", path, err)
+	}
+	return Parse(path, data)
+}
+
+// Parse is Load for content that was already read from path.
+func Parse(path string, data []byte) (*relay.Declaration, error) {
+	return newReader(path, os.LookupEnv, readLimited).read(data)
+}
+
+// A reader turns one file into a declaration, and gathers its problems.
+type reader struct {
+	path      string
+	lookupEnv func(string) (string, bool)
+	readFile  func(string, relay.ByteSize) ([]byte, error)
+
+	// lines says where each field, by its dotted path, was written.
+	lines map[string]int
+	// keys holds each mapping's keys in the order written.
+	keys map[string][]string
+	// failed holds the fields that have a problem, so that it is not reported again by its effects.
+	failed       map[string]bool
+	problems     []Problem
+	values, text int
+	gaveUp       bool
+}
+
+func newReader(path string, lookupEnv func(string) (string, bool), readFile func(string, relay.ByteSize) ([]byte, error)) *reader {
+	return &reader{
+		path: path, lookupEnv: lookupEnv, readFile: readFile,
+		lines: map[string]int{}, keys: map[string][]string{}, failed: map[string]bool{},
+	}
+}
+
+func (r *reader) read(data []byte) (*relay.Declaration, error) {
+	var declaration *relay.Declaration
+	if root, ok := r.parseYAML(data); ok {
+		var content file
+		r.decodeFile(root, &content)
+		declaration = r.declare(content)
+	}
+	if len(r.problems) > 0 {
+		slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+		return nil, &Error{r.problems}
+	}
+	return declaration, nil
+}
+
+func (r *reader) failAt(line int, field, format string, args ...any) {
+	if r.gaveUp {
+		return
+	}
+	r.failed[field] = true
+	problem := Problem{File: r.path, Line: line, Field: field, Message: fmt.Sprintf(format, args...)}
+	if len(r.problems) == maxProblems {
+		problem, r.gaveUp = Problem{File: r.path, Line: line, Message: "too many problems; the rest are not shown"}, true
+	}
+	r.problems = append(r.problems, problem)
+}
+
+// fail reports a problem at the field's line or, if it was left out, at the line of what should hold it.
+func (r *reader) fail(field, format string, args ...any) {
+	line := 0
+	for at := field; at != ""; at = at[:max(strings.LastIndexAny(at, ".["), 0)] {
+		if r.failed[at] {
+			return
+		}
+		line = cmp.Or(line, r.lines[at])
+	}
+	r.failAt(cmp.Or(line, 1), field, format, args...)
+}
+
+// spend counts one value against the limits, and reports whether to go on.
+func (r *reader) spend(line, text int) bool {
+	r.values++
+	r.text += text
+	if r.values > maxValues || r.text > maxText {
+		r.failAt(line, "", "the file expands to more than %d values or %s of text", maxValues, relay.ByteSize(maxText))
+		r.gaveUp = true
+	}
+	return !r.gaveUp
+}
+
+// readLimited leaves the path out of its errors, since a secret is sometimes pasted in place of one.
+func readLimited(path string, limit relay.ByteSize) (data []byte, err error) {
+	f, err := os.Open(path) //nolint:gosec // the operator names the file
+	if err == nil {
+		defer f.Close()
+		data, err = io.ReadAll(io.LimitReader(f, int64(limit)+1))
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, pathErr.Err
+	}
+	if len(data) > int(limit) {
+		return nil, fmt.Errorf("it is larger than %s", limit)
+	}
+	return data, err
+}
+
+// plainText undoes what editors do to a file: a BOM, UTF-16, and other line endings.
+func plainText(data []byte) []byte {
+	data, _, _ = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data) // these decoders never fail
+	return bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+}

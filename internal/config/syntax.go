@@ -1,0 +1,128 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// YAML forbids bare braces in [a, b] and {a: b}, where people still write
+// ${VAR}. So while it is parsed, a reference's braces are two noncharacters.
+const maskedOpen, maskedClose = "\ufdd0", "\ufdd1"
+
+var (
+	bracedReference = regexp.MustCompile(`\$\{([^{}\s]*)\}`)
+	unmask          = strings.NewReplacer(maskedOpen, "{", maskedClose, "}")
+
+	reference     = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}?`)
+	variableName  = regexp.MustCompile(`^\$\{([A-Za-z_][A-Za-z0-9_]*)\}$`)
+	bareReference = regexp.MustCompile(`^\$[A-Z][A-Z0-9]*_[A-Z0-9_]+$`)
+)
+
+// parseYAML returns the root of the file's one document, which is nil if it has none.
+func (r *reader) parseYAML(data []byte) (*yaml.Node, bool) {
+	data = plainText(data)
+	if at := bytes.IndexFunc(data, unreadable); at >= 0 {
+		r.failAt(1+bytes.Count(data[:at], []byte("\n")), "", "holds a control character or is not UTF-8; save the file as UTF-8 text")
+		return nil, false
+	}
+	data = bracedReference.ReplaceAll(data, []byte("$$"+maskedOpen+"${1}"+maskedClose))
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	var root *yaml.Node
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, true
+		case err != nil:
+			line, message := syntaxProblem(err, data)
+			r.failAt(line, "", "not valid YAML: %s", message)
+			return nil, false
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			r.failAt(document.Line, "", "a second YAML document starts here; remove the --- line")
+			return nil, false
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func unreadable(c rune) bool {
+	return c == utf8.RuneError || c == '\ufdd0' || c == '\ufdd1' || unicode.IsControl(c) && c != '\n' && c != '\t'
+}
+
+func syntaxProblem(err error, data []byte) (line int, message string) {
+	const quote = "put the value in quotes"
+	loadErr, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return 1, "it could not be parsed"
+	}
+	line, message = max(loadErr.Mark.Line, 1), loadErr.Message
+	lines := bytes.Split(data, []byte("\n"))
+	text := string(lines[min(line, len(lines))-1])
+	indent := text[:len(text)-len(strings.TrimLeftFunc(text, unicode.IsSpace))]
+	switch {
+	case strings.Trim(indent, " ") != "":
+		return line, "the line is indented with a tab or a non-breaking space; use ordinary spaces"
+	// These two messages would repeat part of the value.
+	case strings.Contains(message, "anchor"):
+		return line, "* starts an alias, but no such anchor comes before it; if it is text, " + quote
+	case strings.Contains(message, "tag"):
+		return line, "! starts a YAML tag; " + quote
+	case strings.Contains(message, "mapping values are not allowed"):
+		return line, `unexpected ":"; check the indentation and the line above or, if it is part of a value, ` + quote
+	case strings.Contains(message, "alphabetic"), strings.Contains(message, "cannot start any token"):
+		return line, "a value starts with a character that YAML reserves; " + quote
+	case loadErr.ContextMark.Line > 0 && loadErr.ContextMark.Line != line:
+		return min(line, len(lines)), fmt.Sprintf("%s, %s that starts on line %d", message, loadErr.ContextMsg, loadErr.ContextMark.Line)
+	}
+	return line, message
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+
+// expand replaces each ${VAR} in a parsed value. What a variable holds is never expanded or parsed again.
+func (r *reader) expand(line int, field, text string) (expanded string, ok bool) {
+	if !strings.Contains(text, "$") {
+		return text, true
+	}
+	if bareReference.MatchString(text) {
+		r.failAt(line, field, "a variable needs braces: write ${NAME}, not $NAME")
+		return "", false
+	}
+	ok = true
+	fail := func(format string, args ...any) string {
+		r.failAt(line, field, format, args...)
+		ok = false
+		return ""
+	}
+	expanded = reference.ReplaceAllStringFunc(unmask.Replace(text), func(written string) string {
+		if written == "$${" {
+			return "${"
+		}
+		match := variableName.FindStringSubmatch(written)
+		if match == nil {
+			return fail("a variable is written ${NAME}, with no default; write $${ for a literal ${")
+		}
+		value, set := r.lookupEnv(match[1])
+		value = strings.TrimSpace(value)
+		switch {
+		case !set:
+			return fail("the environment variable %s is not set", match[1])
+		case value == "":
+			return fail("the environment variable %s is empty", match[1])
+		case !r.spend(line, len(value)):
+			return ""
+		}
+		return value
+	})
+	return expanded, ok
+}
