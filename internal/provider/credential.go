@@ -44,7 +44,7 @@ func headerToken(header, prefix string, form keyForm) *scheme {
 	return use(scheme{
 		algorithm: fixedCredential, key: sendable, header: header, prefix: prefix,
 		description: fmt.Sprintf("No signature: `%s: %s<secret>`.", header, prefix),
-		verify: func(_ *Endpoint, m *message, keys []*key) (*key, error) {
+		verify: func(_ *Endpoint, m *message, keys []*key, _ time.Time) (*key, error) {
 			given, ok := cutLabel(m.Header.Get(header), prefix)
 			if !ok || given == "" {
 				return nil, reject(CodeMalformed, "the %s header is not of the form %s<secret>", header, prefix)
@@ -67,7 +67,7 @@ var basicAuth = use(scheme{
 		}
 		return []byte(secret), nil
 	}},
-	verify: func(_ *Endpoint, m *message, keys []*key) (*key, error) {
+	verify: func(_ *Endpoint, m *message, keys []*key, _ time.Time) (*key, error) {
 		user, password, ok := (&http.Request{Header: m.Header}).BasicAuth()
 		if !ok {
 			return nil, reject(CodeMalformed, "the Authorization header is not HTTP Basic authentication")
@@ -90,7 +90,7 @@ var secretURL = use(scheme{
 		}
 		return []byte(secret), nil
 	}},
-	verify: func(_ *Endpoint, m *message, keys []*key) (*key, error) {
+	verify: func(_ *Endpoint, m *message, keys []*key, _ time.Time) (*key, error) {
 		token := queryOf(m.URL).Get(tokenParameter)
 		_, segment, _ := splitSecretSegment(m.URL)
 		if token == "" && segment == "" {

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -29,6 +30,8 @@ type Endpoint struct {
 	// tolerance is zero where the source leaves it to the provider's row.
 	tolerance time.Duration
 	certs     CertFunc
+	// roots vouch for PayPal's certificate. Outside tests it is nil, which means the system's.
+	roots *x509.CertPool
 }
 
 // NewEndpoint checks a source's settings and prepares its keys. Its errors are
@@ -178,12 +181,18 @@ func (e *Endpoint) open(req *relay.Request) *message {
 // verify tries every scheme for which there is a key. If all fail, it reports the one that got furthest.
 func (e *Endpoint) verify(m *message, now time.Time) (*key, error) {
 	var furthest *Rejection
+	var credential *key
 	for i, s := range e.provider.schemes {
 		if s.legacy || len(e.byScheme[i]) == 0 {
 			continue
 		}
 		k, err := s.check(e, m, e.byScheme[i], now)
 		why, rejected := errors.AsType[*Rejection](err)
+		if err == nil && s.algorithm.fixed {
+			// A signature beside it is preferred, because that is what a delivery must renew.
+			credential = k
+			continue
+		}
 		if !rejected {
 			m.scheme = s
 			return k, err
@@ -191,6 +200,9 @@ func (e *Endpoint) verify(m *message, now time.Time) (*key, error) {
 		if furthest == nil || slices.Index(codesByProgress, why.Code) > slices.Index(codesByProgress, furthest.Code) {
 			furthest = why
 		}
+	}
+	if credential != nil {
+		return credential, nil
 	}
 	if furthest == nil {
 		furthest = reject(CodeNoSecret, "the source has no secret yet")

@@ -102,7 +102,7 @@ func (e *Endpoint) Sign(req *relay.Request, now time.Time) error {
 	if req.Method == "" {
 		req.Method = http.MethodPost
 	}
-	if path := keys[0].scheme.timePath; path != "" {
+	if path := keys[0].scheme.timePath; path != "" && keys[0].scheme.sign == nil {
 		if err := setJSON(req, string(path), keys[0].scheme.timeFormat.format(now)); err != nil {
 			return err
 		}

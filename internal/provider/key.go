@@ -62,9 +62,11 @@ func (k *key) withSum(parts [3][]byte, use func(sum []byte)) {
 }
 
 // hmacOf is for the rare paths, which need no pool.
-func hmacOf(newHash func() hash.Hash, key []byte, text string) []byte {
+func hmacOf(newHash func() hash.Hash, key []byte, parts ...string) []byte {
 	state := hmac.New(newHash, key)
-	state.Write(asBytes(text))
+	for _, part := range parts {
+		state.Write(asBytes(part))
+	}
 	return state.Sum(nil)
 }
 

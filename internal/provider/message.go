@@ -44,6 +44,8 @@ type message struct {
 	// nodes[0] is the document, if there is one. Their text is the body's own memory.
 	nodes  []node
 	fields url.Values
+	// partial says that fields does not hold all of the form.
+	partial bool
 	// scratch is reused for text that is hashed.
 	scratch []byte
 	// signed holds the request that Forward is signing, which saves allocating it.
@@ -104,11 +106,12 @@ func (m *message) parse() {
 	}
 	switch name, parameters := m.mediaType(); name {
 	case "application/x-www-form-urlencoded", "":
-		// The fields that can be read come back beside any error.
-		m.fields, _ = url.ParseQuery(m.content())
+		var err error
+		m.fields, err = url.ParseQuery(m.content())
+		m.partial = err != nil
 		m.useJSON(m.fields.Get("payload"))
 	case "multipart/form-data":
-		m.fields = multipartFields(m.Body, parameters["boundary"])
+		m.fields, m.partial = multipartFields(m.Body, parameters["boundary"]), true
 	}
 }
 

@@ -103,7 +103,7 @@ func (p *Provider) Tolerance() time.Duration {
 	return 0
 }
 
-var catalogue = sortedByName(billingProviders, standardProviders)
+var catalogue = sortedByName(billingProviders, standardProviders, paymentProviders, developerProviders, messagingProviders, businessProviders)
 
 func sortedByName(groups ...[]*Provider) []*Provider {
 	rows := slices.Concat(groups...)

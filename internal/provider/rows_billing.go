@@ -7,7 +7,7 @@ import (
 	"github.com/weirhq/weir/internal/relay"
 )
 
-var billingProviders = []*Provider{paddle, lemonSqueezy, stripe, shopify, github}
+var billingProviders = []*Provider{paddle, paddleClassic, lemonSqueezy, stripe, creem}
 
 var paddle = &Provider{
 	Name: "paddle", Title: "Paddle Billing", Deadline: 5 * second, Needs200: true,
@@ -147,64 +147,64 @@ func stripeChosenIDs(m *message, f relay.Facts) relay.Facts {
 	return qualified(f, strings.TrimPrefix(m.peek("account")+"/"+object, "/"))
 }
 
-var shopify = &Provider{
-	Name: "shopify", Title: "Shopify", Deadline: 5 * second,
-	Live:   Curve{Gaps: backoff(56*second, 2*hour, 4*hour), Modelled: true, Summary: "8 retries over 4 h"},
-	Secret: "The app's client secret. Webhooks made in a store's Notifications settings use the key shown there instead (unconfirmed).",
-	Setup:  []string{"Subscribe the app to its topics, with the source's URL as the URI and JSON as the format."},
+var paddleClassic = &Provider{
+	Name: "paddle-classic", Title: "Paddle Classic", Deadline: 10 * second, Needs200: true,
+	Live:   Curve{Gaps: every(15*minute, 288), Summary: "every 15 min for 3 days"},
+	Secret: "Your account's public key, in PEM, under Developer Tools, Public Key.",
+	Setup:  []string{"Under Developer Tools, Events, add the source's URL for receiving webhooks, and choose the alerts."},
 	Notes: []string{
-		"While a client secret is rotated the old one keeps signing for up to an hour (unconfirmed), so list both.",
-		"After 8 failures in a row, a subscription that was made through the Admin API is deleted (unconfirmed).",
-		"Events are ordered by the body's `updated_at`, because the time header is not signed.",
+		"Alerts are not whole snapshots, so one is withheld only when it would revive a cancelled subscription.",
+		"That `alert_id` survives a retry is unconfirmed.",
 	},
-	Checked: "Vectors judged by @shopify/shopify-api.",
-	schemes: []*scheme{
-		use(scheme{header: "X-Shopify-Hmac-Sha256", encoding: inBase64}),
-		use(scheme{header: "Shopify-Hmac-Sha256", encoding: inBase64}),
-	},
+	LiveAnswer: []string{"Fulfilment webhooks, whose answer Paddle emails to the buyer."},
+	Checked:    "Vectors judged by Laravel Cashier. Paddle has no SDK for Classic.",
+	schemes:    []*scheme{paddleClassicScheme},
 	identity: identity{
-		id: "header:X-Shopify-Webhook-Id|header:Shopify-Webhook-Id", eventType: "header:X-Shopify-Topic|header:Shopify-Topic",
-		entity: "id", time: "updated_at", status: "financial_status|status|state", dedupe: byIDAlone, refine: shopifyEntity,
-		related:   []place{"order_id", "name"},
-		customers: []place{"customer.id", "email", "customer.email"},
+		id: "alert_id", eventType: "alert_name", entity: "subscription_id|order_id", time: "event_time", status: "status",
+		related: []place{"order_id", "checkout_id"}, customers: []place{"user_id", "email"}, refine: paddleClassicEntity,
 		kinds: []rule{
-			snapshots(relay.KindState, "orders/updated", "products/update", "customers/update"),
-			snapshots(relay.KindCreation, "orders/create", "products/create", "customers/create"),
-			snapshots(relay.KindPayment, "orders/paid"),
-			snapshots(relay.KindUnknown, "orders/cancelled", "orders/fulfilled", "orders/partially_fulfilled"),
-			notices(relay.KindPayment, "refunds/create", "order_transactions/create"),
+			notices(relay.KindTransition, "subscription_updated"),
+			notices(relay.KindCreation, "subscription_created"),
+			snapshots(relay.KindEnding, "subscription_cancelled"),
+			notices(relay.KindPayment, "subscription_payment_*", "payment_*"),
 		},
+		subscription: subscription{when: "alert_name", is: "subscription_*"},
 	},
 }
 
-// shopifyEntity names the shop too, since one app serves many.
-func shopifyEntity(m *message, f relay.Facts) relay.Facts {
-	resource, _, _ := strings.Cut(f.Type, "/")
-	if shop := m.peek("header:X-Shopify-Shop-Domain|header:Shopify-Shop-Domain"); shop != "" && resource != "" {
-		resource = shop + "/" + resource
+func paddleClassicEntity(m *message, f relay.Facts) relay.Facts {
+	if m.peek("subscription_id") != "" {
+		return qualified(f, "subscription")
 	}
-	return qualified(f, resource)
+	return qualified(f, "order")
 }
 
-var github = &Provider{
-	Name: "github", Title: "GitHub", Deadline: 10 * second,
-	Live:   Curve{Summary: "none"},
-	Secret: "The secret that you typed in the webhook's settings.",
-	Setup: []string{
-		"In the settings of the repository, organisation or app, add a webhook with the source's URL as its payload URL.",
-		"Type the same secret there and in the source. Either content type works.",
-	},
+var creem = &Provider{
+	Name: "creem", Title: "Creem", Needs200: true,
+	Live:   Curve{Gaps: gaps(30*second, minute, 5*minute, hour), Summary: "4 retries, over about 1 h"},
+	Secret: "The webhook's secret, under Developers, Webhooks.",
+	Setup:  []string{"Under Developers, Webhooks, add one with the source's URL."},
 	Notes: []string{
-		"GitHub never retries. After a mistyped secret, `weir rejected recover` gets the events back.",
-		"A redelivery from GitHub keeps its `X-GitHub-Delivery`, and so counts as a repeat. Use `weir replay`.",
+		"Creem's SDK prefers Standard Webhooks headers. Whether Creem sends them is unconfirmed; Weir verifies and renews both kinds.",
+		"`subscription.expired` is not final. `subscription.canceled` is.",
 	},
-	Checked: "Vectors judged by @octokit/webhooks-methods, and GitHub's published example.",
-	schemes: []*scheme{
-		use(scheme{header: "X-Hub-Signature-256", prefix: "sha256="}),
-		use(scheme{algorithm: hmacSHA1, header: "X-Hub-Signature", prefix: "sha1=", legacy: true}),
-	},
+	Checked: "Vectors judged by the creem library for Node.",
+	schemes: []*scheme{use(scheme{header: "creem-signature"}), use(scheme{header: "x-creem-signature"}), standardHMAC("webhook", whsecKey)},
 	identity: identity{
-		id: "header:X-Github-Delivery", eventType: "header:X-Github-Event", dedupe: byIDAlone,
-		related: []place{"repository.full_name"}, customers: []place{"sender.login"},
+		id: "id", eventType: "eventType|type", entity: "object.id|data.id", time: "created_at",
+		status: "object.status|data.status", twin: "object.updated_at",
+		related:   []place{"object.subscription|object.subscription.id", "object.order|object.order.id"},
+		customers: []place{"object.customer|object.customer.id", "object.customer.email"},
+		kinds: []rule{
+			snapshots(relay.KindState, "subscription.update"),
+			snapshots(relay.KindTransition, "subscription.past_due", "subscription.paused"),
+			snapshots(relay.KindCancellation, "subscription.scheduled_cancel"),
+			snapshots(relay.KindActivation, "subscription.active", "subscription.trialing"),
+			snapshots(relay.KindEnding, "subscription.canceled"),
+			snapshots(relay.KindPayment, "subscription.paid"),
+			snapshots(relay.KindUnknown, "subscription.expired"),
+			notices(relay.KindPayment, "checkout.completed", "refund.*", "dispute.*"),
+		},
+		subscription: subscription{when: "eventType|type", is: "subscription.*", ended: []string{"canceled"}},
 	},
 }

@@ -44,7 +44,7 @@ type scheme struct {
 	url  func(string) string
 
 	// verify, sign and description replace the template engine for a scheme that does not fit it.
-	verify      func(*Endpoint, *message, []*key) (*key, error)
+	verify      func(e *Endpoint, m *message, keys []*key, now time.Time) (*key, error)
 	sign        func(m *message, k *key, now time.Time) error
 	description string
 	// embedded says that the proof is part of the body or the URL, so only a new request can be given one.
@@ -133,7 +133,11 @@ func (s *scheme) check(e *Endpoint, m *message, keys []*key, now time.Time) (*ke
 		return nil, missingHeader(s.header)
 	}
 	if s.verify != nil {
-		return s.verify(e, m, keys)
+		k, err := s.verify(e, m, keys, now)
+		if err != nil {
+			return nil, err
+		}
+		return k, s.checkAge(cmp.Or(m.Header.Get(s.timeHeader), m.peek(s.timePath)), now, e.tolerance)
 	}
 	var room [4]string
 	signatures, timestamp := s.readHeader(m.Header[s.headerKey], room[:0])

@@ -69,15 +69,12 @@ func (v vector) endpoint(t testing.TB) *provider.Endpoint {
 	if err != nil {
 		t.Fatal(err)
 	}
-	//TRUST
+	provider.Trust(e, v.CertPEM)
 	return e
 }
 
 func TestVectors(t *testing.T) {
 	for _, v := range readVectors(t, "vectors.jsonl") {
-		if _, ok := provider.Lookup(v.Provider); !ok { //TEMP
-			continue //TEMP
-		} //TEMP
 		t.Run(v.Provider+"/"+v.Name, func(t *testing.T) {
 			got := v.endpoint(t).Receive(v.request(), v.time())
 			if !v.Valid {
@@ -91,6 +88,28 @@ func TestVectors(t *testing.T) {
 			}
 			if got.Facts.ProviderEventID != v.EventID || got.Facts.Type != v.EventType {
 				t.Errorf("got id %q and type %q, want %q and %q", got.Facts.ProviderEventID, got.Facts.Type, v.EventID, v.EventType)
+			}
+		})
+	}
+}
+
+func TestHandshakes(t *testing.T) {
+	for _, v := range readVectors(t, "handshakes.jsonl") {
+		t.Run(v.Provider+"/"+v.Name, func(t *testing.T) {
+			got, want := v.endpoint(t).Receive(v.request(), v.time()), v.Response
+			if got.Event || got.Reply.Status != want.Status || (got.Rejection != nil) != (want.Status >= 400) || got.Captured != (v.Provider == "notion") {
+				t.Fatalf("want status %d and no event, got %+v", want.Status, got)
+			}
+			if want.ContentType != nil && got.Reply.Header.Get("Content-Type") != *want.ContentType {
+				t.Errorf("got Content-Type %q, want %q", got.Reply.Header.Get("Content-Type"), *want.ContentType)
+			}
+			if want.Body != nil && string(got.Reply.Body) != *want.Body || want.Status >= 400 && len(got.Reply.Body) > 0 {
+				t.Errorf("got body %q", got.Reply.Body)
+			}
+			for name, value := range want.Headers {
+				if got.Reply.Header.Get(name) != value {
+					t.Errorf("got %s %q, want %q", name, got.Reply.Header.Get(name), value)
+				}
 			}
 		})
 	}

@@ -1,0 +1,146 @@
+package provider
+
+const thirdPartyOnly = "Vectors built from third parties' descriptions (unconfirmed)."
+
+var developerProviders = []*Provider{
+	github,
+	{
+		Name: "gitlab", Title: "GitLab", Deadline: 10 * second, DeadlineUnconfirmed: true,
+		Live:   Curve{Summary: "none (unconfirmed)"},
+		Secret: "The webhook's signing token (`whsec_…`), or else the secret token that you typed for it.",
+		Setup:  []string{"Under Settings, Webhooks, add one with the source's URL.", "Generate a signing token if your GitLab offers one, or type a secret token."},
+		Notes: []string{
+			"The secret chooses the scheme: one that starts with `whsec_` is a signing token.",
+			"Four failures in a row pause the webhook, and 40 disable it (unconfirmed).",
+		},
+		Checked: specOnly,
+		schemes: []*scheme{standardHMAC("webhook", prefixedWhsecKey), headerToken("X-Gitlab-Token", "", unprefixedKey)},
+		identity: identity{
+			id: signedID + "|header:Idempotency-Key", eventType: "header:X-Gitlab-Event|object_kind",
+			related: []place{"project.path_with_namespace"}, customers: []place{"user.username|user_username"},
+		},
+	},
+	{
+		Name: "bitbucket", Title: "Bitbucket", Deadline: 10 * second, DeadlineUnconfirmed: true,
+		Live:    Curve{Summary: "2 retries (unconfirmed)"},
+		Secret:  "The secret that you typed for the webhook.",
+		Setup:   []string{"In the repository's settings, add a webhook with the source's URL.", "Type the same secret there and in the source."},
+		Notes:   []string{"That the request's id survives a retry is unconfirmed."},
+		Checked: thirdPartyOnly,
+		schemes: only(scheme{header: "X-Hub-Signature", prefix: "sha256="}),
+		identity: identity{
+			id: "header:X-Request-Uuid|header:X-Request-Id", eventType: "header:X-Event-Key",
+			related: []place{"repository.full_name"}, customers: []place{"actor.account_id|actor.name"},
+		},
+	},
+	{
+		Name: "gitea", Title: "Gitea and Forgejo", Deadline: 5 * second, DeadlineUnconfirmed: true,
+		Live:    Curve{Summary: "none"},
+		Secret:  "The secret that you typed for the webhook.",
+		Setup:   []string{"In the repository's settings, add a Gitea or Forgejo webhook with the source's URL.", "Type the same secret there and in the source."},
+		Checked: "Vectors built from Gitea's published source.",
+		schemes: []*scheme{
+			use(scheme{header: "X-Gitea-Signature", body: giteaPayload}),
+			use(scheme{header: "X-Forgejo-Signature", body: giteaPayload}),
+			use(scheme{header: "X-Gogs-Signature", body: giteaPayload, legacy: true}),
+			use(scheme{header: "X-Hub-Signature-256", prefix: "sha256=", body: giteaPayload, legacy: true}),
+			use(scheme{algorithm: hmacSHA1, header: "X-Hub-Signature", prefix: "sha1=", body: giteaPayload, legacy: true}),
+		},
+		identity: identity{
+			id: "header:X-Gitea-Delivery|header:X-Forgejo-Delivery", eventType: "header:X-Gitea-Event|header:X-Forgejo-Event",
+			related: []place{"repository.full_name"}, customers: []place{"sender.login"},
+		},
+	},
+	{
+		Name: "linear", Title: "Linear", Deadline: 5 * second, DeadlineUnconfirmed: true, Needs200: true,
+		Live:   Curve{Gaps: gaps(minute, hour, 6*hour), Summary: "3 retries, over about 7 h (unconfirmed)"},
+		Secret: "The webhook's signing secret, on its page in the API settings.",
+		Setup:  []string{"In the workspace's API settings, create a webhook with the source's URL."},
+		Notes: []string{
+			"The timestamp is in the body, which Weir never changes, and Linear's SDK refuses one that is over 60 s old. " +
+				"So that retries pass, have the handler check the HMAC alone, or `Weir-Signature`.",
+			"That `Linear-Delivery` survives a retry is unconfirmed.",
+		},
+		Checked: "Vectors judged by @linear/sdk.",
+		schemes: only(scheme{header: "Linear-Signature", timePath: "webhookTimestamp", timeFormat: unixMilliseconds}),
+		identity: identity{
+			id: "header:Linear-Delivery", eventType: "type", entity: "data.id", time: "createdAt",
+			related: []place{"data.identifier"}, customers: []place{"actor.email"},
+		},
+	},
+	{
+		Name: "vercel", Title: "Vercel", Deadline: 30 * second, DeadlineUnconfirmed: true,
+		Live:     Curve{Gaps: backoff(minute, 8*hour, day), Modelled: true, Summary: "backoff for 24 h (unconfirmed)"},
+		Secret:   "The secret that is shown once, when the webhook is created. For an integration, its client secret.",
+		Setup:    []string{"In the team's settings, under Webhooks, create one with the source's URL."},
+		Checked:  thirdPartyOnly,
+		schemes:  only(scheme{algorithm: hmacSHA1, header: "x-vercel-signature"}),
+		identity: identity{id: "id", eventType: "type", entity: "payload.deployment.id", time: "createdAt", customers: []place{"payload.team.id", "payload.user.id"}},
+	},
+	{
+		Name: "sentry", Title: "Sentry", Deadline: second,
+		Live:     Curve{Summary: "unconfirmed"},
+		Secret:   "The integration's client secret.",
+		Setup:    []string{"Create a custom integration, with the source's URL as its webhook URL."},
+		Notes:    []string{"A thousand timeouts in a day unsubscribe the webhook."},
+		Checked:  "Vectors built from Sentry's published source.",
+		schemes:  only(scheme{header: "Sentry-Hook-Signature"}),
+		identity: identity{eventType: "header:Sentry-Hook-Resource", entity: "data.issue.id", status: "data.issue.status", customers: []place{"actor.id"}},
+	},
+	{
+		Name: "pagerduty", Title: "PagerDuty", Deadline: 5 * second,
+		Live:    Curve{Summary: "for 48 h after a timeout, a 429 or a 5xx, and never after another 4xx"},
+		Secret:  "The secret that is shown once, when the subscription is created.",
+		Setup:   []string{"Under Integrations, Generic Webhooks (v3), add one with the source's URL."},
+		Notes:   []string{"Three dropped events in a row disable the subscription for 24 h, so a wrong secret does that quickly."},
+		Checked: "Vectors judged by go-pagerduty.",
+		schemes: only(scheme{header: "X-PagerDuty-Signature", separator: ",", prefix: "v1="}),
+		identity: identity{
+			id: "event.id|header:X-Webhook-Id", eventType: "event.event_type", entity: "event.data.incident.id|event.data.id",
+			time: "event.occurred_at", status: "event.data.status", customers: []place{"event.agent.id"},
+		},
+	},
+	{
+		Name: "mux", Title: "Mux", Deadline: 5 * second, DeadlineUnconfirmed: true,
+		Live:     Curve{Summary: "for 24 h (unconfirmed)"},
+		Secret:   "The endpoint's signing secret, under Settings, Webhooks.",
+		Setup:    []string{"Under Settings, Webhooks, create one with the source's URL."},
+		Checked:  "Vectors judged by @mux/mux-node.",
+		schemes:  only(scheme{signed: "{timestamp}.{body}", header: "Mux-Signature", separator: ",", timeItem: "t=", prefix: "v1="}),
+		identity: identity{id: "id", eventType: "type", entity: "object.id|data.id", time: "created_at", status: "data.status", related: []place{"data.passthrough"}},
+	},
+	{
+		Name: "dropbox", Title: "Dropbox", Deadline: 10 * second, Needs200: true,
+		Live:     Curve{Summary: "for about 10 min"},
+		Secret:   "The app secret, in the App Console.",
+		Setup:    []string{"In the App Console, add the source's URL as a webhook URI. Weir answers the challenge."},
+		Notes:    []string{"Different changes have the same body, so every request is delivered."},
+		Checked:  specOnly,
+		schemes:  only(scheme{header: "X-Dropbox-Signature"}),
+		probe:    dropboxChallenge,
+		identity: identity{dedupe: never, customers: []place{"list_folder.accounts.0"}},
+	},
+}
+
+var github = &Provider{
+	Name: "github", Title: "GitHub", Deadline: 10 * second,
+	Live:   Curve{Summary: "none"},
+	Secret: "The secret that you typed in the webhook's settings.",
+	Setup: []string{
+		"In the settings of the repository, organisation or app, add a webhook with the source's URL as its payload URL.",
+		"Type the same secret there and in the source. Either content type works.",
+	},
+	Notes: []string{
+		"GitHub never retries. After a mistyped secret, `weir rejected recover` gets the events back.",
+		"A redelivery from GitHub keeps its `X-GitHub-Delivery`, and so counts as a repeat. Use `weir replay`.",
+	},
+	Checked: "Vectors judged by @octokit/webhooks-methods, and GitHub's published example.",
+	schemes: []*scheme{
+		use(scheme{header: "X-Hub-Signature-256", prefix: "sha256="}),
+		use(scheme{algorithm: hmacSHA1, header: "X-Hub-Signature", prefix: "sha1=", legacy: true}),
+	},
+	identity: identity{
+		id: "header:X-Github-Delivery", eventType: "header:X-Github-Event", dedupe: byIDAlone,
+		related: []place{"repository.full_name"}, customers: []place{"sender.login"},
+	},
+}

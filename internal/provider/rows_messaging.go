@@ -1,0 +1,201 @@
+package provider
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+var messagingProviders = []*Provider{
+	{
+		Name: "slack", Title: "Slack", Deadline: 3 * second,
+		Live:   Curve{Gaps: gaps(second, minute, 5*minute), Summary: "events: at once, after 1 min and after 5 min; commands: none (unconfirmed)"},
+		Secret: "The app's signing secret, under Basic Information.",
+		Setup:  []string{"Use the source's URL as the request URL of events, slash commands or interactivity. Weir answers the challenge."},
+		Notes:  []string{"Commands and interactions get an empty answer. The handler replies through their `response_url`."},
+		LiveAnswer: []string{
+			"Option lists (`block_suggestion`).",
+			"A modal's `response_action`, and opening a modal after a retry, since a `trigger_id` lasts only seconds.",
+		},
+		Checked: "Vectors judged by @slack/bolt.",
+		schemes: only(scheme{signed: "v0:{timestamp}:{body}", header: "X-Slack-Signature", prefix: "v0=", timeHeader: "X-Slack-Request-Timestamp"}),
+		probe:   slackSSLCheck, handshake: slackChallenge,
+		identity: identity{
+			id: "event_id|trigger_id", eventType: "event.type|type|command", time: "event_time",
+			related: []place{"event.channel|channel_id|channel.id"}, customers: []place{"event.user|user_id|user.id", "team_id|team.id"},
+		},
+	},
+	{
+		Name: "discord", Title: "Discord", Deadline: 3 * second,
+		Live:       Curve{Summary: "webhook events: backoff for 10 min; interactions: none (unconfirmed)"},
+		Secret:     "The application's public key, 64 hex digits, under General Information.",
+		Setup:      []string{"Use the source's URL as the interactions endpoint or the webhook events URL. Weir answers the pings."},
+		Notes:      []string{"Weir defers each interaction. The handler has 15 minutes to follow up with its `token`."},
+		LiveAnswer: []string{"Autocomplete, which gets an empty list.", "Opening a modal."},
+		Checked:    "Vectors judged by discord-interactions.",
+		schemes: only(scheme{
+			algorithm: edwards, signed: "{timestamp}{body}", header: "X-Signature-Ed25519", timeHeader: "X-Signature-Timestamp", ageless: true,
+		}),
+		handshake: discordPing, answer: discordAnswer,
+		identity: identity{
+			id: "id", eventType: "event.type|type", time: "event.timestamp",
+			customers: []place{"member.user.id|user.id|event.data.user.id|event.data.user_id", "guild_id"},
+		},
+	},
+	{
+		Name: "twilio", Title: "Twilio", Deadline: 15 * second,
+		Live:   Curve{Summary: "once, and only if the connection fails"},
+		Secret: "The account's auth token, on the Console's front page, or the secret of a shared key.",
+		Setup:  []string{"Use the source's URL for incoming messages or status callbacks.", "End it with `#rc=3&rp=all` to have other failures retried too."},
+		Notes: []string{
+			"Weir answers with empty TwiML. The handler replies to a message through the API.",
+			"That `I-Twilio-Idempotency-Token` is the same on every attempt is unconfirmed.",
+		},
+		LiveAnswer: []string{"Voice calls, which empty TwiML ends (unconfirmed)."},
+		Checked:    "Vectors judged by Twilio's SDK for Node.",
+		schemes:    []*scheme{twilioScheme},
+		methods:    []string{http.MethodPost, http.MethodGet}, answer: emptyTwiML,
+		identity: identity{
+			id: "header:I-Twilio-Idempotency-Token", entity: "MessageSid|CallSid|query:MessageSid|query:CallSid",
+			status: "MessageStatus|SmsStatus|CallStatus", customers: []place{"From|query:From", "To|query:To"},
+		},
+	},
+	{
+		Name: "sendgrid", Title: "SendGrid",
+		Live:    Curve{Summary: "for up to 24 h"},
+		Secret:  "The verification key, in base64, that the Event Webhook shows once signing is on.",
+		Setup:   []string{"Under Mail Settings, Event Webhooks, create one with the source's URL, and turn on signature verification."},
+		Checked: "Vectors judged by @sendgrid/eventwebhook.",
+		schemes: only(scheme{
+			algorithm: ecdsaSHA256, signed: "{timestamp}{body}", header: "X-Twilio-Email-Event-Webhook-Signature", encoding: inBase64,
+			timeHeader: "X-Twilio-Email-Event-Webhook-Timestamp", ageless: true,
+		}),
+		identity: identity{
+			batch: wholeBody, id: "sg_event_id", eventType: "event", entity: "sg_message_id", time: "timestamp", customers: []place{"email"},
+		},
+	},
+	{
+		Name: "mailgun", Title: "Mailgun", Needs200: true,
+		Live:   Curve{Gaps: gaps(5*minute, 10*minute, 15*minute, hour, 2*hour, 4*hour), Summary: "6 retries, over about 8 h, but none for delivery notifications"},
+		Secret: "The account's HTTP webhook signing key.",
+		Setup:  []string{"Under Webhooks, add the source's URL for each event type, or forward a route to it."},
+		Notes: []string{
+			"The event itself is not signed, so Weir delivers each signature only once, whatever comes with it.",
+			"Whether a retry is signed afresh is unconfirmed. If it is, it is delivered again: have the handler dedupe on `event-data.id`.",
+		},
+		Checked: "Vectors judged by mailgun-go.",
+		schemes: []*scheme{mailgunScheme},
+		identity: identity{
+			id: "event-data.id", eventType: "event-data.event", time: "event-data.timestamp",
+			related: []place{"event-data.message.headers.message-id"}, customers: []place{"event-data.recipient|recipient", "sender"},
+			dedupe: dedupe{description: "the signed timestamp and token", key: mailgunKey},
+		},
+	},
+	{
+		Name: "postmark", Title: "Postmark", Needs200: true,
+		Live:    Curve{Summary: "up to 10 retries over about 10 h, and fewer for some types (unconfirmed)"},
+		Secret:  "The `user:password` that you typed for the webhook's basic authentication.",
+		Setup:   []string{"In the message stream's Webhooks, add one with the source's URL, and the source's user and password."},
+		Checked: specOnly,
+		schemes: []*scheme{basicAuth},
+		identity: identity{
+			eventType: "RecordType", entity: "MessageID", time: "DeliveredAt|BouncedAt|ReceivedAt|ChangedAt", customers: []place{"Recipient|Email|From"},
+		},
+	},
+	{
+		Name: "meta", Title: "Meta (WhatsApp, Messenger, Instagram)", Needs200: true,
+		Live:   Curve{Summary: "WhatsApp: for up to 7 days; others: for 36 h (unconfirmed)"},
+		Secret: "The app secret, under App settings, Basic.",
+		Setup: []string{
+			"Make up a verify token, and give it to the source as `verify_token`.",
+			"In the product's webhook settings, enter the source's URL and that token. Weir answers the challenge.",
+		},
+		Checked: specOnly,
+		schemes: only(scheme{header: "X-Hub-Signature-256", prefix: "sha256="}),
+		probe:   metaSubscribe,
+		identity: identity{
+			batch: "entry", id: "changes.0.value.messages.0.id|messaging.0.message.mid", eventType: "changes.0.field", refine: metaSeveral,
+			related:   []place{"changes.0.value.statuses.0.id"},
+			customers: []place{"changes.0.value.messages.0.from|changes.0.value.statuses.0.recipient_id|messaging.0.sender.id"},
+		},
+	},
+	{
+		Name: "line", Title: "LINE", Deadline: 2 * second, Needs200: true,
+		Live:    Curve{Summary: "none, unless redelivery is turned on"},
+		Secret:  "The channel secret, under the channel's Basic settings.",
+		Setup:   []string{"Under Messaging API, set the webhook URL to the source's, and turn on webhook redelivery."},
+		Notes:   []string{"A reply token lasts about a minute (unconfirmed). After a retry, push the message instead."},
+		Checked: "Vectors judged by @line/bot-sdk.",
+		schemes: only(scheme{header: "X-Line-Signature", encoding: inBase64}), handshake: emptyBatch,
+		identity: identity{batch: "events", id: "webhookEventId", eventType: "type", time: "timestamp", customers: []place{"source.userId"}},
+	},
+	{
+		Name: "telegram", Title: "Telegram",
+		Live:       Curve{Summary: "an unstated number of times"},
+		Secret:     "The `secret_token` that you gave to `setWebhook`.",
+		Setup:      []string{"Call `setWebhook` with the source's URL and a `secret_token`."},
+		LiveAnswer: []string{"A Bot API call made in the answer. Have the handler call the API instead."},
+		Checked:    specOnly,
+		schemes:    []*scheme{headerToken("X-Telegram-Bot-Api-Secret-Token", "", textKey)},
+		identity: identity{
+			id: "update_id", refine: telegramType, customers: []place{"message.from.id|edited_message.from.id|callback_query.from.id"},
+		},
+	},
+	{
+		Name: "zoom", Title: "Zoom", Deadline: 3 * second,
+		Live:    Curve{Gaps: gaps(5*minute, 20*minute, hour), Summary: "3 retries, over 85 min, after a 5xx"},
+		Secret:  "The app's secret token, beside its event subscriptions.",
+		Setup:   []string{"Add an event subscription with the source's URL. Weir answers the validation once it has the secret token."},
+		Checked: "Vectors judged by @zoom/rivet. That the timestamp is in seconds is unconfirmed.",
+		schemes: only(scheme{
+			signed: "v0:{timestamp}:{body}", header: "x-zm-signature", prefix: "v0=", timeHeader: "x-zm-request-timestamp", ageless: true,
+		}),
+		handshake: zoomValidation,
+		identity: identity{
+			eventType: "event", time: "event_ts", related: []place{"payload.object.id"},
+			customers: []place{"payload.account_id", "payload.object.participant.email|payload.object.email"},
+		},
+	},
+	{
+		Name: "twitch", Title: "Twitch EventSub",
+		Live:    Curve{Summary: "unconfirmed"},
+		Secret:  "The secret that you gave when you created the subscription.",
+		Setup:   []string{"Create an EventSub subscription whose callback is the source's URL, on HTTPS port 443. Weir answers the challenge."},
+		Notes:   []string{"A revocation is delivered like an event: see `Twitch-Eventsub-Message-Type`."},
+		Checked: "Vectors built from Twitch's description and the source of its CLI. The tolerance is unconfirmed.",
+		schemes: only(scheme{
+			signed: "{id}{timestamp}{body}", header: "Twitch-Eventsub-Message-Signature", prefix: "sha256=", idHeader: "Twitch-Eventsub-Message-Id",
+			timeHeader: "Twitch-Eventsub-Message-Timestamp", timeFormat: rfc3339, tolerance: 10 * minute,
+		}),
+		handshake: twitchChallenge,
+		identity: identity{
+			id: signedID, eventType: "header:Twitch-Eventsub-Subscription-Type|subscription.type",
+			related: []place{"subscription.id"}, customers: []place{"event.user_id", "event.broadcaster_user_id"},
+		},
+	},
+}
+
+// metaSeveral keeps an entry that holds several updates from being known by its first.
+func metaSeveral(m *message, f relay.Facts) relay.Facts {
+	for _, path := range []string{"changes.1", "changes.0.value.messages.1", "changes.0.value.statuses.1", "messaging.1"} {
+		if m.json(path).Exists() {
+			return relay.Facts{Related: appendTerm(f.Related, f.ProviderEventID), Customers: f.Customers}
+		}
+	}
+	if m.json("changes.0.value.statuses.0").Exists() {
+		f.ProviderEventID = ""
+	}
+	return f
+}
+
+// telegramType is the name of the update's one other member.
+func telegramType(m *message, f relay.Facts) relay.Facts {
+	for name := range m.json("").Keys() {
+		if name.Str != "update_id" {
+			f.Type = strings.Clone(name.Str)
+			break
+		}
+	}
+	return f
+}
