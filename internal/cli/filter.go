@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/control"
+)
+
+// A timeValue is a flag that turns an age or a local date into RFC 3339, so that
+// it means the same for every page and on a server in any zone.
+type timeValue string
+
+func (v *timeValue) String() string { return string(*v) }
+func (*timeValue) Type() string     { return "time" }
+
+func (v *timeValue) Set(text string) error {
+	t, err := control.ParseTime(text, time.Now())
+	if err != nil {
+		return fmt.Errorf("it %w", err)
+	}
+	*v = timeValue(t.UTC().Format(time.RFC3339Nano))
+	return nil
+}
+
+// spanFlags gives a command --since and --until.
+func spanFlags(command *cobra.Command, since, until *string) {
+	command.Flags().Var((*timeValue)(since), "since", "from this time: RFC 3339, a local date, or an age such as 90m or 2d")
+	command.Flags().Var((*timeValue)(until), "until", "before this time")
+}
+
+// A filterValue refuses to be empty: an unset shell variable must not widen a replay.
+type filterValue string
+
+func (v *filterValue) String() string { return string(*v) }
+func (*filterValue) Type() string     { return "string" }
+
+func (v *filterValue) Set(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("it is empty")
+	}
+	*v = filterValue(text)
+	return nil
+}
+
+// filterFlags gives a command the flags that select events.
+func filterFlags(command *cobra.Command, f *control.EventFilter) {
+	flags := command.Flags()
+	flags.Var((*filterValue)(&f.Source), "source", "only this source")
+	flags.Var((*filterValue)(&f.Destination), "destination", "only this SOURCE/DEST, and by the status there")
+	flags.Var((*filterValue)(&f.Type), "type", "only this event type; * matches any text")
+	flags.Var((*filterValue)(&f.Status), "status", "pending, held, delivered, superseded, filtered or failed")
+	flags.Var((*filterValue)(&f.Search), "search", "an id, a customer's email, or any text in the body")
+	flags.BoolVar(&f.Scan, "scan", false, "look for --search in every body, even if the index knows it")
+	spanFlags(command, &f.Since, &f.Until)
+}
+
+// splitDestination reads SOURCE/DEST.
+func splitDestination(text string) (source, destination string, err error) {
+	source, destination, _ = strings.Cut(text, "/")
+	if source == "" || destination == "" {
+		return "", "", usagef("%q must be written as SOURCE/DEST; `weir destinations list` shows them", text)
+	}
+	return source, destination, nil
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/client"
+	"github.com/weirhq/weir/internal/control"
+)
+
+// A session is one run of a command that talks to a running Weir.
+type session struct {
+	*client.Client
+	// out is for the result, and notes for what a person reads beside it.
+	out, notes io.Writer
+	in         io.Reader
+	asJSON     bool
+}
+
+// remote completes a command that talks to a running Weir: it gives it --workspace and --json, and runs it.
+func remote(command *cobra.Command, run func(ctx context.Context, s *session, args []string) error) *cobra.Command {
+	var asJSON bool
+	jsonFlag(command, &asJSON)
+	workspaceFlag(command)
+	if command.Args == nil {
+		command.Args = cobra.NoArgs
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		c, err := connect(command)
+		if err != nil {
+			return err
+		}
+		s := &session{Client: c, out: command.OutOrStdout(), notes: command.ErrOrStderr(), in: command.InOrStdin(), asJSON: asJSON}
+		return forTerminal(run(command.Context(), s, args))
+	}
+	return command
+}
+
+func workspaceFlag(command *cobra.Command) {
+	command.Flags().StringP("workspace", "w", "", "the workspace, if not the token's own ($WEIR_WORKSPACE)")
+}
+
+// connect returns the client that the environment and a command's --workspace describe.
+func connect(command *cobra.Command) (*client.Client, error) {
+	token := os.Getenv("WEIR_TOKEN")
+	workspace, _ := command.Flags().GetString("workspace")
+	return client.New(cmp.Or(os.Getenv("WEIR_URL"), client.DefaultURL), token, cmp.Or(workspace, os.Getenv("WEIR_WORKSPACE")))
+}
+
+// forTerminal makes the server's words safe to print, and a wrong field a matter of usage.
+func forTerminal(err error) error {
+	refusal, ok := errors.AsType[*control.Error](err)
+	switch {
+	case ok && refusal.Kind == control.KindInvalid:
+		return usagef("%s", printable(err.Error()))
+	case ok:
+		return errors.New(printable(err.Error()))
+	case errors.Is(err, context.Canceled):
+		return errors.New("interrupted before the end")
+	}
+	return err
+}
+
+// report prints a result as JSON, or else as a line whose arguments may be anyone's text.
+func report[T any](s *session, result T, format string, args ...any) error {
+	if s.asJSON {
+		return printJSON(s.out, result)
+	}
+	_, err := fmt.Fprintln(s.out, printable(fmt.Sprintf(format, args...)))
+	return err
+}
+
+// note tells a person something that is not part of the result.
+func (s *session) note(format string, args ...any) {
+	_, _ = fmt.Fprintln(s.notes, printable(fmt.Sprintf(format, args...)))
+}
+
+// parent returns a command that only holds others.
+func parent(use, short string, children ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{Use: use, Short: short}
+	command.AddCommand(children...)
+	for _, build := range subcommands[use] {
+		command.AddCommand(build())
+	}
+	return command
+}
+
+var subcommands = map[string][]func() *cobra.Command{}
+
+// registerUnder adds commands to a parent that another file makes. Each file calls it from init.
+func registerUnder(parent string, builders ...func() *cobra.Command) {
+	subcommands[parent] = append(subcommands[parent], builders...)
+}

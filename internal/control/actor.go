@@ -1,0 +1,66 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// A Role is what an actor may do. Each includes those before it.
+type Role string
+
+const (
+	// RoleMetrics reads /metrics and nothing else.
+	RoleMetrics Role = "metrics"
+	// RoleViewer sees neither payloads nor secrets, and changes nothing.
+	RoleViewer Role = "viewer"
+	// RoleMember reads payloads, replays and pauses.
+	RoleMember Role = "member"
+	// RoleAdmin changes a workspace's settings and people.
+	RoleAdmin Role = "admin"
+	// RoleOperator stands above all workspaces.
+	RoleOperator Role = "operator"
+)
+
+var rolesByRank = []Role{RoleMetrics, RoleViewer, RoleMember, RoleAdmin, RoleOperator}
+
+// Includes reports whether r may do all that other may. An unknown role may do nothing.
+func (r Role) Includes(other Role) bool {
+	needed := slices.Index(rolesByRank, other)
+	return needed >= 0 && slices.Index(rolesByRank, r) >= needed
+}
+
+// An Actor is who asks. Its zero value is nobody.
+type Actor struct {
+	// Name stands in the audit log.
+	Name string
+	Role Role
+	// Workspace is where the role holds. It is zero for the operator.
+	Workspace relay.WorkspaceID
+	// User and Token identify the credential's rows, where it has any.
+	User, Token int64
+	// Chosen names the workspace that the request is about. Empty is the actor's
+	// own, or for the operator the installation's home.
+	Chosen string
+	// Recheck fails once the credential is revoked. Streams call it as they run. Nil never fails.
+	Recheck func(context.Context) error
+}
+
+// Operator returns the actor that the operator's token stands for.
+func Operator() Actor { return Actor{Name: "operator", Role: RoleOperator} }
+
+// In returns the actor at work in the named workspace. It grants nothing.
+func (a Actor) In(workspace string) Actor {
+	a.Chosen = workspace
+	return a
+}
+
+// Is reports whether the actor has at least that role.
+func (a Actor) Is(role Role) bool { return a.Role.Includes(role) }
+
+// An Authenticator says whose a bearer token is.
+type Authenticator interface {
+	// Authenticate returns an Error of KindUnauthenticated for a token that is not live.
+	Authenticate(ctx context.Context, bearer string) (Actor, error)
+}

@@ -1,0 +1,46 @@
+// Package control is every action on a running Weir, with its authorisation.
+// The API, the CLI, the dashboard and the MCP server only translate.
+//
+// An operation has the form func(ctx, Actor, In) (Out, error). It begins with
+// authorize, finds things only through the scope that this returns, and calls
+// audit after a change. In and Out are shared by every face: In's path and query
+// tags and its Body field say how it travels over HTTP.
+package control
+
+import (
+	"log/slog"
+
+	"github.com/weirhq/weir/internal/store"
+	"github.com/weirhq/weir/internal/transport"
+)
+
+// Options are what a Control works with.
+type Options struct {
+	Store   *store.Store
+	Network *transport.Network
+	Log     *slog.Logger
+	// OperatorToken is the operator's bearer token. Empty matches nothing.
+	OperatorToken string
+	// PublicURL is where providers reach the inbound listener.
+	PublicURL string
+}
+
+// A Control runs operations. It is safe for concurrent use.
+type Control struct {
+	store         *store.Store
+	network       *transport.Network
+	log           *slog.Logger
+	operatorToken string
+	publicURL     string
+}
+
+// New returns a Control.
+func New(o Options) *Control {
+	return &Control{store: o.Store, network: o.Network, log: o.Log, operatorToken: o.OperatorToken, publicURL: o.PublicURL}
+}
+
+// Log is where a face reports failures that it does not show to the caller.
+func (c *Control) Log() *slog.Logger { return c.log }
+
+// None is the input or output of an operation that has none.
+type None struct{}

@@ -1,0 +1,170 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+// A scope is an authorised actor's view of one workspace at one moment. What
+// lies outside it does not exist.
+type scope struct {
+	actor     Actor
+	catalog   *relay.Catalog
+	workspace *relay.Workspace
+}
+
+// authorize begins every operation.
+func (c *Control) authorize(actor Actor, needed Role) (*scope, error) {
+	return scopeIn(c.store.Catalog(), actor, needed)
+}
+
+// edit changes settings. Its scope is of the catalog that the change applies to.
+func (c *Control) edit(ctx context.Context, actor Actor, needed Role, change func(*scope, *store.Editor) error) error {
+	// Those who may not edit never get to hold the writer.
+	if _, err := c.authorize(actor, needed); err != nil {
+		return err
+	}
+	return c.store.Edit(ctx, func(e *store.Editor) error {
+		s, err := scopeIn(e.Catalog, actor, needed)
+		if err != nil {
+			return err
+		}
+		return change(s, e)
+	})
+}
+
+func scopeIn(catalog *relay.Catalog, actor Actor, needed Role) (*scope, error) {
+	if actor.Role == "" {
+		return nil, unauthenticated()
+	}
+	if !actor.Is(needed) {
+		return nil, forbidden(needed)
+	}
+	workspace := workspaceOf(catalog, actor)
+	if workspace == nil {
+		return nil, notFound("workspace", actor.Chosen)
+	}
+	return &scope{actor: actor, catalog: catalog, workspace: workspace}, nil
+}
+
+// workspaceOf returns the workspace that the actor chose, or nil if there is none that they may see.
+func workspaceOf(catalog *relay.Catalog, actor Actor) *relay.Workspace {
+	own := catalog.Workspaces[actor.Workspace]
+	switch {
+	case actor.Is(RoleOperator) && actor.Chosen == "":
+		return catalog.WorkspacesByName[catalog.Installation.HomeWorkspace]
+	case actor.Is(RoleOperator):
+		return catalog.WorkspacesByName[actor.Chosen]
+	case own != nil && (actor.Chosen == "" || actor.Chosen == own.Name):
+		return own
+	}
+	return nil
+}
+
+// sources returns the workspace's sources by name, the removed ones too.
+func (s *scope) sources() []*relay.Source {
+	return slices.SortedFunc(maps.Values(s.workspace.Sources), func(a, b *relay.Source) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// source finds a source, which may be a removed one.
+func (s *scope) source(name string) (*relay.Source, error) {
+	if source := s.workspace.Sources[name]; source != nil {
+		return source, nil
+	}
+	return nil, notFound("source", name).withHint("`weir sources list` shows those of the workspace %s", s.workspace.Name)
+}
+
+// destination finds a destination, which may be a removed one.
+func (s *scope) destination(sourceName, name string) (*relay.Destination, error) {
+	source, err := s.source(sourceName)
+	if err != nil {
+		return nil, err
+	}
+	if destination := source.Destination(name); destination != nil {
+		return destination, nil
+	}
+	return nil, notFound("destination", sourceName+"/"+name).withHint("`weir destinations list` shows them")
+}
+
+// sourceByID returns the source of something that was found by its id, or nil if
+// that is out of sight. The operator sees all workspaces, unless they chose one.
+func (s *scope) sourceByID(id relay.SourceID) *relay.Source {
+	source := s.catalog.Sources[id]
+	if source != nil && (source.Workspace == s.workspace || s.actor.Is(RoleOperator) && s.actor.Chosen == "") {
+		return source
+	}
+	return nil
+}
+
+func parseEventID(field, text string) (relay.EventID, error) {
+	id, err := relay.ParseEventID(strings.TrimSpace(text))
+	if err != nil {
+		return 0, Invalid(field, "%.200s", err.Error()).withHint("to find an event by its provider's id, search for it")
+	}
+	return id, nil
+}
+
+// event finds an event and its source. If only its payload is gone, it returns both with store.ErrExpired.
+func (c *Control) event(ctx context.Context, s *scope, text string) (*relay.Event, *relay.Source, error) {
+	id, err := parseEventID("id", text)
+	if err != nil {
+		return nil, nil, err
+	}
+	event, err := c.store.Event(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || event != nil && s.sourceByID(event.Source) == nil {
+		return nil, nil, notFound("event", id.String())
+	}
+	if event == nil {
+		return nil, nil, err
+	}
+	return event, s.sourceByID(event.Source), err
+}
+
+// holds says why each of some destinations is on hold. Those that flow are absent.
+func (c *Control) holds(ctx context.Context, destinations []*relay.Destination) (map[relay.DestinationID]relay.Hold, error) {
+	healths, err := c.healths(ctx, destinations)
+	holds := map[relay.DestinationID]relay.Hold{}
+	for _, d := range destinations {
+		if hold := d.Hold(healths[d.ID]); hold != relay.HoldNone {
+			holds[d.ID] = hold
+		}
+	}
+	return holds, err
+}
+
+func (c *Control) healths(ctx context.Context, destinations []*relay.Destination) (map[relay.DestinationID]relay.Health, error) {
+	if len(destinations) == 0 {
+		return map[relay.DestinationID]relay.Health{}, nil
+	}
+	return c.store.Healths(ctx, destinationIDs(destinations)...)
+}
+
+func destinationsOf(sources ...*relay.Source) (all []*relay.Destination) {
+	for _, source := range sources {
+		all = append(all, source.Destinations...)
+	}
+	return all
+}
+
+func destinationIDs(destinations []*relay.Destination) []relay.DestinationID {
+	return mapped(destinations, func(d *relay.Destination) relay.DestinationID { return d.ID })
+}
+
+func sourceIDs(sources []*relay.Source) []relay.SourceID {
+	return mapped(sources, func(s *relay.Source) relay.SourceID { return s.ID })
+}
+
+// mapped never returns nil, which JSON would write as null.
+func mapped[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

@@ -1,0 +1,201 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/weirhq/weir/internal/policy"
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// TermUnrouted finds the events that arrived while their source had no destination.
+const TermUnrouted Term = 1
+
+// spell picks the SQL for this database.
+func (s *Store) spell(inSQLite, inPostgres string) string {
+	if s.dialect.Name == "sqlite" {
+		return inSQLite
+	}
+	return inPostgres
+}
+
+// Indexed reports whether a term finds any event of these sources.
+func (s *Store) Indexed(ctx context.Context, sources []relay.SourceID, term Term) (bool, error) {
+	if len(sources) == 0 {
+		return false, nil
+	}
+	ids, err := s.engine.EventIDs(ctx, Match{Sources: sources, Term: term, Before: math.MaxInt64, Limit: 1})
+	return len(ids) > 0, err
+}
+
+// EventTypes returns the types that some sources have sent, sorted, and whether those are all of them.
+func (s *Store) EventTypes(ctx context.Context, sources []relay.SourceID) (types []string, whole bool, err error) {
+	// Taken first, since a flush moves them from here to the table.
+	s.tallies.flushing.Lock()
+	s.tallies.mu.Lock()
+	for t := range s.tallies.types {
+		if slices.Contains(sources, t.source) {
+			types = append(types, t.name)
+		}
+	}
+	s.tallies.mu.Unlock()
+	s.tallies.flushing.Unlock()
+	stored, err := Column[string](ctx, s.db, `SELECT type FROM event_types WHERE source_id `+s.dialect.In("$1"), list(s, sources))
+	types = slices.Compact(slices.Sorted(slices.Values(append(types, stored...))))
+	return types, len(types) < maxTypesPerSource, err
+}
+
+// indexes returns the indexes that can drive the walk, the likely sparsest first.
+func (w *walk) indexes(ctx context.Context) ([]index, error) {
+	s, f := w.store, w.filter
+	destinations, err := w.readHolds(ctx)
+	switch {
+	case len(f.IDs) > 0:
+		return []index{func(_ context.Context, m Match) ([]relay.EventID, error) { return firstOf(f.IDs, m), nil }}, err
+	case f.Status == "" || f.Status == relay.StatusDelivered:
+		return []index{s.engine.EventIDs}, err
+	}
+	stored := f.Status
+	if stored == relay.StatusHeld || stored == relay.StatusPending {
+		stored = relay.StatusPending
+		destinations = slices.DeleteFunc(destinations, func(id relay.DestinationID) bool { return w.held[id] != (f.Status == relay.StatusHeld) })
+	}
+	byStatus := func(ctx context.Context, m Match) ([]relay.EventID, error) {
+		ids, err := s.withStatus(ctx, destinations, stored, m)
+		if err == nil && stored == relay.StatusFiltered && f.Destination == 0 {
+			var unrouted []relay.EventID
+			m.Term = TermUnrouted
+			unrouted, err = s.engine.EventIDs(ctx, m)
+			ids = append(ids, unrouted...)
+		}
+		return firstOf(ids, m), err
+	}
+	if f.Term == 0 && len(f.Types) == 0 {
+		return []index{byStatus}, err
+	}
+	return []index{s.engine.EventIDs, byStatus}, err
+}
+
+// readHolds notes which of the filter's destinations are on hold now, and returns them all.
+func (w *walk) readHolds(ctx context.Context) ([]relay.DestinationID, error) {
+	var ids []relay.DestinationID
+	catalog := w.store.Catalog()
+	for _, id := range w.filter.Sources {
+		if source := catalog.Sources[id]; source != nil {
+			for _, d := range source.Destinations {
+				if w.filter.Destination == 0 || w.filter.Destination == d.ID {
+					ids = append(ids, d.ID)
+				}
+			}
+		}
+	}
+	if w.filter.Status == "" || len(ids) == 0 {
+		return ids, nil
+	}
+	healths, err := w.store.Healths(ctx, ids...)
+	w.held = map[relay.DestinationID]bool{}
+	for _, id := range ids {
+		w.held[id] = catalog.Destinations[id].Hold(healths[id]) != relay.HoldNone
+	}
+	return ids, err
+}
+
+// withStatus returns each destination's first events in a stored status other than delivered, unsorted.
+func (s *Store) withStatus(ctx context.Context, destinations []relay.DestinationID, status relay.Status, m Match) ([]relay.EventID, error) {
+	first := `SELECT event_id FROM deliveries` + s.spell(` INDEXED BY deliveries_status`, ``) + `
+		WHERE destination_id = wanted.value AND status <> 'delivered' AND status = $2 AND event_id >= $3 AND event_id < $4
+		ORDER BY event_id` + direction(m.OldestFirst) + ` LIMIT $5`
+	return Column[relay.EventID](ctx, s.db, s.spell(
+		`SELECT e.id FROM json_each($1) wanted CROSS JOIN events e WHERE e.id IN (`+first+`)`,
+		`SELECT d.event_id FROM unnest($1::bigint[]) wanted (value), LATERAL (`+first+`) d`),
+		list(s, destinations), string(status), int64(m.From), int64(m.Before), m.Limit)
+}
+
+func direction(oldestFirst bool) string {
+	if oldestFirst {
+		return ""
+	}
+	return " DESC"
+}
+
+// sift returns the candidates that match in all but their text.
+func (w *walk) sift(ctx context.Context, candidates []relay.EventID) (map[relay.EventID]bool, error) {
+	s, f := w.store, w.filter
+	matches := make(map[relay.EventID]bool, len(candidates))
+	if len(candidates) == 0 {
+		return matches, nil
+	}
+	query, args := `SELECT id, type, label FROM events WHERE id `+s.dialect.In("$1")+` AND source_id + 0 `+s.dialect.In("$2"),
+		[]any{list(s, candidates), list(s, f.Sources)}
+	if f.Term != 0 {
+		query, args = query+s.spell(` AND instr(terms, $3) > 0`, ` AND (terms @> $3) IS TRUE`), append(args, s.dialect.Terms([]Term{f.Term}))
+	}
+	var found []relay.EventID
+	err := each(ctx, s.db, func(rows *sql.Rows) error {
+		var id int64
+		var eventType string
+		var sealed []byte
+		if err := rows.Scan(&id, &eventType, &sealed); err != nil || f.TypePattern != "" && !policy.MatchType(f.TypePattern, eventType) {
+			return err
+		}
+		if f.Named != "" {
+			if label, err := s.openLabel(relay.EventID(id), sealed); err != nil || !names(label, f.Named) {
+				return err
+			}
+		}
+		found = append(found, relay.EventID(id))
+		return nil
+	}, query, args...)
+	if err == nil && (f.Status != "" || f.Destination != 0) {
+		found, err = w.siftStatus(ctx, found)
+	}
+	for _, id := range found {
+		matches[id] = true
+	}
+	return matches, err
+}
+
+func names(label relay.Label, text string) bool {
+	// An entity's id may follow its kind and a colon.
+	_, entityID, _ := strings.Cut(label.Entity, ":")
+	return strings.EqualFold(label.ProviderEventID, text) || strings.EqualFold(label.Entity, text) || strings.EqualFold(entityID, text)
+}
+
+func (w *walk) siftStatus(ctx context.Context, ids []relay.EventID) ([]relay.EventID, error) {
+	s, f := w.store, w.filter
+	statuses := make(map[relay.EventID][]relay.Status, len(ids))
+	err := each(ctx, s.db, func(rows *sql.Rows) error {
+		var id relay.EventID
+		var destination relay.DestinationID
+		var status relay.Status
+		err := rows.Scan((*int64)(&id), (*int64)(&destination), (*string)(&status))
+		if f.Destination == 0 || f.Destination == destination {
+			statuses[id] = append(statuses[id], ShownStatus(status, w.held[destination]))
+		}
+		return err
+	}, `SELECT event_id, destination_id, status FROM deliveries WHERE event_id `+s.dialect.In("$1"), list(s, ids))
+	return slices.DeleteFunc(ids, func(id relay.EventID) bool {
+		return f.Destination != 0 && len(statuses[id]) == 0 || f.Status != "" && EventStatus(statuses[id]) != f.Status
+	}), err
+}
+
+// ShownStatus is a delivery's status as people see it.
+func ShownStatus(stored relay.Status, onHold bool) relay.Status {
+	if stored == relay.StatusPending && onHold {
+		return relay.StatusHeld
+	}
+	return stored
+}
+
+// EventStatus is the one among an event's deliveries' statuses that most needs attention.
+func EventStatus(shown []relay.Status) relay.Status {
+	for _, status := range relay.StatusesByAttention {
+		if slices.Contains(shown, status) {
+			return status
+		}
+	}
+	return relay.StatusFiltered
+}
