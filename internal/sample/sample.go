@@ -52,6 +52,8 @@ type Options struct {
 	Step time.Duration
 	// Customer is an email address. Empty means one at example.com.
 	Customer string
+	// Custom is what the app passed to the checkout: custom_data at Paddle and Lemon Squeezy, metadata at Stripe.
+	Custom map[string]string
 	// Stages may repeat and leave out stages. Empty means AllStages.
 	Stages []Stage
 }

@@ -16,8 +16,9 @@ func shopify(s *story) {
 	case Checkout:
 		s.shopifyChange("", "customers/create")
 		s.shopifyChange("authorized", "orders/create")
+		s.shopifyChange("paid", "orders/paid", "orders/updated")
 	case Renewal:
-		s.shopifyChange("paid", "orders/updated", "orders/paid")
+		s.shopifyChange("paid", "orders/updated")
 	case Resume:
 		s.shopifyChange("paid", "orders/updated", "orders/fulfilled")
 	case Ending:

@@ -111,6 +111,16 @@ func jsonHeader(pairs ...string) http.Header {
 	return header
 }
 
+// CustomData is Options.Custom as JSON or, without any, the customer's address and a user id.
+func (s *story) CustomData() (string, error) {
+	custom := s.Custom
+	if len(custom) == 0 {
+		custom = map[string]string{"email": s.Customer, "user_id": s.ID("user")}
+	}
+	data, err := json.Marshal(custom)
+	return string(data), err
+}
+
 // PeriodEnd is when the subscription next renews.
 func (s *story) PeriodEnd() time.Time { return s.Period.AddDate(0, 1, 0) }
 
