@@ -45,7 +45,7 @@ var shapes = map[string]shape{
 	"github":            {body: `{"zen":"$note","hook_id":1}`, headers: githubHeaders("$type", "$id"), eventType: "ping"},
 	"gitlab":            {body: `{"object_kind":"$type","note":"$note"}`, headers: []string{"X-Gitlab-Event", "$type", "Idempotency-Key", "$id", "Webhook-Id", "$id"}},
 	"gumroad":           {body: `resource_name=$type&test=true&test_id=$id`, headers: []string{"Content-Type", formEncoded}},
-	"hubspot":           {body: `[{"eventId":$number,"subscriptionId":0,"portalId":0,"objectId":0,"occurredAt":$ms,"subscriptionType":"$type","attemptNumber":0,"note":"$note"}]`},
+	"hubspot":           {body: `[{"eventId":$number,"subscriptionId":0,"occurredAt":$ms,"subscriptionType":"$type","attemptNumber":0,"note":"$note"}]`},
 	"intercom":          {body: `{"type":"notification_event","id":"$id","topic":"$type","created_at":$unix,"data":{"item":{"note":"$note"}}}`},
 	"lemonsqueezy":      {body: `{"meta":{"test_mode":true,"event_name":"$type"},"data":{"type":"tests","id":"$number","attributes":{"note":"$note","sent_at":"$time"}}}`, headers: []string{"X-Event-Name", "$type"}},
 	"line":              {body: `{"destination":"weir","events":[{"type":"$type","webhookEventId":"$id","timestamp":$ms,"mode":"standby","deliveryContext":{"isRedelivery":false}}]}`},
@@ -58,9 +58,9 @@ var shapes = map[string]shape{
 	"pagerduty":         {body: `{"event":{"id":"$id","event_type":"$type","occurred_at":"$time","data":{"note":"$note"}}}`, headers: []string{"X-Webhook-Id", "$id"}},
 	"paypal":            {body: `{"id":"$id","event_type":"$type","create_time":"$time","summary":"$note","resource":{}}`},
 	"paystack":          {body: `{"event":"$type","data":` + noteBody + `}`},
-	"polar":             standardShape,
 	"postmark":          {body: `{"RecordType":"$type","MessageID":"$id","Details":"$note"}`},
 	"razorpay":          {body: `{"entity":"event","event":"$type","contains":[],"payload":{"note":"$note"},"created_at":$unix}`, headers: []string{"X-Razorpay-Event-Id", "$id"}},
+	"replicate":         {body: `{"id":"$id","status":"$type","logs":"$note"}`, headers: standardShape.headers},
 	"revenuecat":        {body: `{"api_version":"1.0","event":{"id":"$id","type":"$type","event_timestamp_ms":$ms,"environment":"SANDBOX"}}`, eventType: "TEST"},
 	"sendgrid":          {body: `[{"sg_event_id":"$id","event":"$type","timestamp":$unix,"note":"$note"}]`},
 	"sentry":            {body: `{"data":` + noteBody + `}`, headers: []string{"Sentry-Hook-Resource", "$type"}},
@@ -85,22 +85,39 @@ var shapes = map[string]shape{
 // names no customer or entity. A provider without a shape of its own gets that
 // of Standard Webhooks, with "id" and "type" in the body too.
 func Test(provider string, seed uint64, now time.Time) Event {
-	form, ok := shapes[provider]
-	if !ok {
-		form = standardShape
+	form := shapeOf(provider)
+	event := Event{Type: cmp.Or(form.eventType, TestType), At: now.UTC()}
+	event.Request = relay.Request{
+		Method: http.MethodPost,
+		Header: Header(provider, event.Type, seed, now),
+		Body:   []byte(filler(event.Type, seed, now).Replace(form.body)),
 	}
+	return event
+}
+
+// Header returns what a provider sends beside a body of the given type, which may be empty.
+func Header(provider, eventType string, seed uint64, now time.Time) http.Header {
+	header, fill := jsonHeader(shapeOf(provider).headers...), filler(eventType, seed, now)
+	for name, values := range header {
+		if values[0] = fill.Replace(values[0]); values[0] == "" {
+			delete(header, name)
+		}
+	}
+	return header
+}
+
+func shapeOf(provider string) shape {
+	if form, ok := shapes[provider]; ok {
+		return form
+	}
+	return standardShape
+}
+
+func filler(eventType string, seed uint64, now time.Time) *strings.Replacer {
 	s := story{Options: Options{Seed: seed}}
-	now = now.UTC()
-	event := Event{Type: cmp.Or(form.eventType, TestType), At: now}
-	fill := strings.NewReplacer(
-		"$id", s.ID("test"), "$number", s.Number("test"), "$type", event.Type,
-		"$note", "A test event from Weir. Nothing happened.", "$time", now.Format(time.RFC3339Nano),
+	return strings.NewReplacer(
+		"$id", s.ID("test"), "$number", s.Number("test"), "$type", eventType,
+		"$note", "A test event from Weir. Nothing happened.", "$time", now.UTC().Format(time.RFC3339Nano),
 		"$unix", strconv.FormatInt(now.Unix(), 10), "$ms", strconv.FormatInt(now.UnixMilli(), 10),
 	)
-	header := jsonHeader(form.headers...)
-	for _, values := range header {
-		values[0] = fill.Replace(values[0])
-	}
-	event.Request = relay.Request{Method: http.MethodPost, Header: header, Body: []byte(fill.Replace(form.body))}
-	return event
 }
