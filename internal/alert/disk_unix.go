@@ -1,0 +1,12 @@
+//go:build unix
+
+package alert
+
+import "golang.org/x/sys/unix"
+
+func diskSpace(dir string) (free, total uint64, err error) {
+	var stat unix.Statfs_t
+	err = unix.Statfs(dir, &stat)
+	block := uint64(stat.Bsize)                                  //nolint:gosec // never negative
+	return uint64(stat.Bavail) * block, stat.Blocks * block, err //nolint:unconvert // signed on some systems
+}

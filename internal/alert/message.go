@@ -1,0 +1,102 @@
+// Package alert tells people what needs them: it finds slow-burning trouble,
+// words each alert, and gets it to every channel.
+package alert
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+const maxFieldLength = 400
+
+// A Message is an alert in plain text, with no markup.
+type Message struct {
+	// Title is one line that says what happened.
+	Title string `json:"title"`
+	// Text gives the figures, and what to do.
+	Text string `json:"text"`
+}
+
+// Describe words an alert.
+func Describe(a relay.Alert) Message {
+	title, advice := wording(a)
+	var lines []string
+	add := func(when bool, format string, args ...any) {
+		if when {
+			lines = append(lines, fmt.Sprintf(format, args...))
+		}
+	}
+	add(a.Detail != "", "%s", oneLine(a.Detail))
+	add(a.ConsecutiveFailures > 0 && a.Type != relay.AlertRecovered, "Failed attempts in a row: %d", a.ConsecutiveFailures)
+	add(a.LastError != "", "Last error: %s", oneLine(a.LastError))
+	add(a.Destination != "" || a.Waiting > 0, "Events waiting: %s", humanize.Comma(a.Waiting))
+	add(advice != "", "%s", advice)
+	add(a.Workspace != "", "Workspace: %s", oneLine(a.Workspace))
+	add(true, "Time: %s", a.At.UTC().Format(time.DateTime+" UTC"))
+	return Message{Title: "Weir: " + title, Text: strings.Join(lines, "\n")}
+}
+
+func wording(a relay.Alert) (title, advice string) {
+	source := oneLine(a.Source)
+	destination := source + "/" + oneLine(a.Destination)
+	switch a.Type {
+	case relay.AlertFailing:
+		return "deliveries to " + destination + " are failing",
+			"Nothing is lost, and Weir keeps retrying. Check the handler's logs and its latest deploy."
+	case relay.AlertPaused:
+		return destination + " keeps failing, and is paused",
+			"Events are still accepted and held. Mend the handler, and Weir resumes by itself. To resume at once, run: weir resume " + destination
+	case relay.AlertRecovered:
+		return destination + " has recovered", "Weir is delivering what was held. There is nothing to do."
+	case relay.AlertExhausted:
+		return "a delivery to " + destination + " ran out of retries",
+			"The event is kept, and more may fail without another alert. Once the handler is mended, run: weir replay --status failed --source " + source
+	case relay.AlertRemoved:
+		return destination + " was removed while events wait for it",
+			"They are held. To deliver them, add the source and destination again under the same names."
+	case relay.AlertBacklog:
+		return "events for " + destination + " have waited too long",
+			"Check the handler, and the destination's rate and concurrency. To see the events, run: weir events list --status pending --source " + source
+	case relay.AlertStuck:
+		return "deliveries to " + destination + " are stuck",
+			"The fault is with Weir or its database, not the handler. Read Weir's log, then restart it. The events are safe."
+	case relay.AlertRejecting:
+		return source + " is rejecting signatures",
+			"Compare the source's secret with the provider's. The requests are kept, so once it is right, run: weir rejected recover --source " + source
+	case relay.AlertSilent:
+		return source + " has gone silent", "Check that the provider's webhook is enabled, and that its URL reaches Weir."
+	case relay.AlertDiskFull:
+		return "the disk is nearly full", "When it is full, providers get 503. Free some space, enlarge the disk or shorten the retention."
+	case relay.AlertUsageHigh:
+		return "the month's allowance is nearly spent", "Past it, events are accepted but held. Ask the operator for a larger plan."
+	case relay.AlertUsageSpent:
+		return "the month's allowance is spent", "Events are still accepted, and are held until the month turns or the plan is raised."
+	case relay.AlertTest:
+		return "test alert", "This channel works."
+	}
+	return cmp.Or(oneLine(string(a.Type)), "alert"), ""
+}
+
+// oneLine keeps others' text from forging a line or a mail header, or overrunning a channel's limit.
+func oneLine(text string) string {
+	return clip(strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return ' '
+	}, text), maxFieldLength)
+}
+
+func clip(text string, length int) string {
+	if runes := []rune(text); len(runes) > length {
+		return string(runes[:length-1]) + "…"
+	}
+	return text
+}
