@@ -33,6 +33,7 @@ func NewSQLite(t testing.TB) Database {
 func OnBoth(t *testing.T, test func(t *testing.T, db Database)) {
 	t.Helper()
 	t.Run("sqlite", func(t *testing.T) { test(t, NewSQLite(t)) })
+	t.Run("postgres", func(t *testing.T) { test(t, NewPostgres(t)) })
 }
 
 // Open opens the store until the test ends. Closing it sooner is harmless.
