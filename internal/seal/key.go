@@ -10,6 +10,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"strings"
@@ -37,6 +38,12 @@ func ParseKey(text string) (Key, error) {
 
 // Hex is the key as ParseKey reads it.
 func (k Key) Hex() string { return hex.EncodeToString(k[:]) }
+
+// Fingerprint recognises the key without revealing it.
+func (k Key) Fingerprint() []byte {
+	sum := sha256.Sum256(append([]byte("weir key fingerprint "), k[:]...))
+	return sum[:16]
+}
 
 // String keeps keys out of logs.
 func (Key) String() string { return "[key]" }

@@ -4,6 +4,7 @@ import (
 	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/hmac"
+	"crypto/hpke"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
@@ -41,17 +42,20 @@ type dataKey struct {
 type Ring struct {
 	index       Key
 	generations []Key
-	current     atomic.Pointer[dataKey]
-	derived     sync.Map // keyID to cipher.AEAD
-	macs        sync.Pool
+	// recipient opens handovers. It exists only in this process's memory.
+	recipient hpke.PrivateKey
+	current   atomic.Pointer[dataKey]
+	derived   sync.Map // keyID to cipher.AEAD
+	macs      sync.Pool
 }
 
 // NewRing returns the secrets for a new store.
-func NewRing() *Ring { return newRing(NewKey(), []Key{NewKey()}) }
+func NewRing() *Ring { return newRing([]Key{NewKey(), NewKey()}, newRecipient()) }
 
-func newRing(index Key, generations []Key) *Ring {
-	r := &Ring{index: index, generations: generations}
-	r.macs.New = func() any { return &mac{Hash: hmac.New(sha256.New, index[:])} }
+// newRing takes what secrets returns.
+func newRing(secrets []Key, recipient hpke.PrivateKey) *Ring {
+	r := &Ring{index: secrets[0], generations: secrets[1:], recipient: recipient}
+	r.macs.New = func() any { return &mac{Hash: hmac.New(sha256.New, r.index[:])} }
 	r.changeDataKey()
 	return r
 }
@@ -60,19 +64,36 @@ func newRing(index Key, generations []Key) *Ring {
 func (r *Ring) Generation() int { return len(r.generations) - 1 }
 
 // Rotated returns a ring that opens all that r does, and seals under a new secret.
-func (r *Ring) Rotated() *Ring {
-	return newRing(r.index, append(slices.Clone(r.generations), NewKey()))
+func (r *Ring) Rotated() *Ring { return newRing(append(r.secrets(), NewKey()), r.recipient) }
+
+// secrets lists the hash secret, then each generation's.
+func (r *Ring) secrets() []Key { return append([]Key{r.index}, r.generations...) }
+
+func (r *Ring) marshal() []byte {
+	var plain []byte
+	for _, secret := range r.secrets() {
+		plain = append(plain, secret[:]...)
+	}
+	return plain
+}
+
+func unmarshal(plain []byte, recipient hpke.PrivateKey) (*Ring, error) {
+	const size = len(Key{})
+	if len(plain) < 2*size || len(plain)%size != 0 {
+		return nil, ErrDamaged
+	}
+	var secrets []Key
+	for raw := range slices.Chunk(plain, size) {
+		secrets = append(secrets, Key(raw))
+	}
+	return newRing(secrets, recipient), nil
 }
 
 var ringIdentity = []byte("weir ring 1")
 
 // Wrap encrypts the ring under a master key.
 func (r *Ring) Wrap(master Key) []byte {
-	plain := slices.Clone(r.index[:])
-	for _, secret := range r.generations {
-		plain = append(plain, secret[:]...)
-	}
-	return master.aead().Seal(nil, nil, plain, ringIdentity)
+	return master.aead().Seal(nil, nil, r.marshal(), ringIdentity)
 }
 
 // Unwrap reads what Wrap wrote.
@@ -81,11 +102,7 @@ func Unwrap(wrapped []byte, master Key) (*Ring, error) {
 	if err != nil {
 		return nil, ErrWrongKey
 	}
-	var keys []Key
-	for raw := range slices.Chunk(plain, len(Key{})) {
-		keys = append(keys, Key(raw))
-	}
-	return newRing(keys[0], keys[1:]), nil
+	return unmarshal(plain, newRecipient())
 }
 
 func (r *Ring) changeDataKey() {

@@ -6,12 +6,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/weirhq/weir/internal/seal"
 )
 
-// ErrWrongKey means that none of the keys given unlocks the store.
-var ErrWrongKey = errors.New("this store is encrypted with another key")
+var (
+	// ErrWrongKey means that none of the keys given unlocks the store.
+	ErrWrongKey = errors.New("this store is encrypted with another key")
+	// ErrRotatedKey means that a key given did unlock the store once. It comes with ErrWrongKey.
+	ErrRotatedKey = errors.New("the key given was rotated")
+)
 
 func (s *Store) unlock(ctx context.Context, source KeySource) error {
 	var wrapped []byte
@@ -22,21 +27,44 @@ func (s *Store) unlock(ctx context.Context, source KeySource) error {
 	if err != nil {
 		return err
 	}
-	if wrapped == nil {
-		// Of nodes that start together, the first one's ring stands.
-		err := s.write(ctx, func(c *change) error {
-			return queryRow(ctx, c, `UPDATE installation SET keyring = coalesce(keyring, $1) RETURNING keyring`,
-				seal.NewRing().Wrap(keys[0])).scan(&wrapped)
-		})
+	if wrapped != nil && !s.dialect.Shared {
+		// No write, so that a store on a full disk still opens.
+		return s.unwrap(ctx, s.db, wrapped, keys)
+	}
+	// Of nodes that start together, the first one's ring stands. The row's lock
+	// also keeps a rotation from coming between reading the ring and asking for the next.
+	return s.write(ctx, func(c *change) error {
+		err := queryRow(ctx, c, `UPDATE installation SET keyring = coalesce(keyring, $1) RETURNING keyring`,
+			seal.NewRing().Wrap(keys[0])).scan(&wrapped)
 		if err != nil {
 			return fmt.Errorf("save the keyring: %w", err)
 		}
-	}
+		if err := s.unwrap(ctx, c, wrapped, keys); err != nil {
+			return err
+		}
+		if err := c.recordMasterKey(ctx, *s.master.Load()); err != nil {
+			return err
+		}
+		return s.holdRing(ctx, c)
+	})
+}
+
+func (s *Store) unwrap(ctx context.Context, q Querier, wrapped []byte, keys []seal.Key) error {
 	for _, key := range keys {
 		if ring, err := seal.Unwrap(wrapped, key); err == nil {
 			s.ring.Store(ring)
 			s.master.Store(&key)
 			return nil
+		}
+	}
+	for _, key := range keys {
+		var retiredAt time.Time
+		err := queryRow(ctx, q, `SELECT retired_at FROM master_keys WHERE fingerprint = $1 AND retired_at > 0`, key.Fingerprint()).
+			scan((*storedTime)(&retiredAt))
+		if err == nil {
+			return fmt.Errorf("%w: %w at %s, so use the one that replaced it", ErrWrongKey, ErrRotatedKey, retiredAt.Format(time.RFC3339))
+		} else if !errors.Is(err, ErrNotFound) {
+			return err
 		}
 	}
 	return ErrWrongKey
@@ -57,6 +85,16 @@ func identify(place string, key ...int64) identity {
 func (s *Store) seal(plain []byte, id identity) []byte { return s.ring.Load().Seal(plain, id) }
 
 func (s *Store) open(sealed []byte, id identity) ([]byte, error) {
+	ring := s.ring.Load()
+	plain, err := ring.Open(sealed, id)
+	if !errors.Is(err, seal.ErrNewerGeneration) {
+		return plain, err
+	}
+	if s.ring.Load() == ring {
+		if refreshErr := s.refreshRing(context.Background()); refreshErr != nil {
+			return nil, fmt.Errorf("%w: %w", err, refreshErr)
+		}
+	}
 	return s.ring.Load().Open(sealed, id)
 }
 

@@ -1,0 +1,208 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// TopicReplays is signalled when a replay has new work.
+const TopicReplays Topic = "replays"
+
+// ErrReplayMoved means that a replay was cancelled, or that someone else did that part of it.
+var ErrReplayMoved = errors.New("the replay has moved on")
+
+// A ReplayState is where a replay stands.
+type ReplayState string
+
+// A replay sends nothing until it has all its matches, so it cannot change which events match.
+const (
+	ReplayMatching  ReplayState = "matching"
+	ReplayRunning   ReplayState = "running"
+	ReplayDone      ReplayState = "done"
+	ReplayCancelled ReplayState = "cancelled"
+)
+
+// ReplayCounts sum up a replay's matches.
+type ReplayCounts struct {
+	// Matched counts events. Of those, Delivered were accepted before by a destination
+	// that gets them again, and Expired have no payload left to send.
+	Matched, Delivered, Expired int64
+	// Deliveries counts the pairs of an event and a destination to queue.
+	Deliveries int64
+}
+
+// A ReplayOrder is what was asked for. It is sealed.
+type ReplayOrder struct {
+	// By names who asked, and Description what for.
+	By          string `json:"by"`
+	Description string `json:"description"`
+	Force       bool   `json:"force,omitempty"`
+	// Selection is opaque to the store. It may name a customer, so it is dropped once matching ends.
+	Selection json.RawMessage `json:"selection,omitempty"`
+}
+
+// A Replay is a durable job that sends events again.
+type Replay struct {
+	ID                    int64
+	Workspace             relay.WorkspaceID
+	State                 ReplayState
+	CreatedAt, FinishedAt time.Time
+	// Resume is where matching goes on.
+	Resume string
+	ReplayOrder
+	ReplayCounts
+	// Done counts the deliveries that have been tried once, or have settled without that.
+	Done int64
+}
+
+// A ReplayPage is a part of a replay's matches.
+type ReplayPage struct {
+	ReplayCounts
+	// Events holds, for each destination, the events that it gets.
+	Events map[relay.DestinationID][]relay.EventID
+	// Resume is empty on the last page.
+	Resume string
+}
+
+func replayIdentity(id int64) identity { return identify("replays", id) }
+
+// CreateReplay stores a replay with its first page, and returns its id.
+func (s *Store) CreateReplay(ctx context.Context, workspace relay.WorkspaceID, order ReplayOrder, first *ReplayPage) (int64, error) {
+	r := &Replay{ReplayOrder: order}
+	err := s.writeBehind(ctx, func(c *change) error {
+		err := queryRow(ctx, c, `INSERT INTO replays (workspace_id, state, created_at) VALUES ($1, 'matching', $2) RETURNING id`,
+			workspace, micros(time.Now())).scan(&r.ID)
+		if err != nil {
+			return err
+		}
+		c.signal(TopicReplays)
+		return s.addReplayPage(ctx, c, r, first)
+	})
+	return r.ID, err
+}
+
+// AddReplayPage stores the page that follows r.Resume, exactly once, or returns ErrReplayMoved.
+func (s *Store) AddReplayPage(ctx context.Context, r *Replay, page *ReplayPage) error {
+	return s.writeBehind(ctx, func(c *change) error { return s.addReplayPage(ctx, c, r, page) })
+}
+
+func (s *Store) addReplayPage(ctx context.Context, c *change, r *Replay, page *ReplayPage) error {
+	state, order := ReplayMatching, r.ReplayOrder
+	if page.Resume == "" {
+		state, order.Selection = ReplayRunning, nil
+		c.signal(TopicReplays)
+	}
+	sealed, err := s.sealJSON(order, replayIdentity(r.ID))
+	if err != nil {
+		return err
+	}
+	changed, err := c.exec(ctx, `UPDATE replays SET state = $1, resume = $2, sealed = $3, matched = matched + $4, delivered = delivered + $5,
+		expired = expired + $6, deliveries = deliveries + $7 WHERE id = $8 AND state = 'matching' AND resume = $9`,
+		string(state), page.Resume, sealed, page.Matched, page.Delivered, page.Expired, page.Deliveries, r.ID, r.Resume)
+	if err != nil {
+		return err
+	} else if changed == 0 {
+		return ErrReplayMoved
+	}
+	var done int64
+	for destination, events := range page.Events {
+		added, err := c.exec(ctx, `INSERT INTO replay_items (event_id, destination_id, replay_id)
+			SELECT id, $2, $3 FROM events WHERE id `+s.dialect.In("$1")+` ON CONFLICT DO NOTHING`, list(s, events), destination, r.ID)
+		if err != nil {
+			return err
+		}
+		done += int64(len(events)) - added
+	}
+	return c.countReplayed(ctx, r.ID, done)
+}
+
+// countReplayed ends a replay with its last delivery.
+func (c *change) countReplayed(ctx context.Context, id, done int64) error {
+	const last = `state = 'running' AND done + $2 >= deliveries`
+	_, err := c.exec(ctx, `UPDATE replays SET done = done + $2, state = CASE WHEN `+last+` THEN 'done' ELSE state END,
+		finished_at = CASE WHEN `+last+` THEN $3 ELSE finished_at END WHERE id = $1`, id, done, micros(time.Now()))
+	return err
+}
+
+func (s *Store) replays(ctx context.Context, where string, args ...any) ([]*Replay, error) {
+	return collect(ctx, s.db, func(rows *sql.Rows) (*Replay, error) {
+		r := new(Replay)
+		var sealed []byte
+		err := rows.Scan(&r.ID, &r.Workspace, &r.State, (*storedTime)(&r.CreatedAt), (*storedTime)(&r.FinishedAt), &r.Resume,
+			&r.Matched, &r.Delivered, &r.Expired, &r.Deliveries, &r.Done, &sealed)
+		if err != nil {
+			return nil, err
+		}
+		return r, s.openJSON(sealed, replayIdentity(r.ID), &r.ReplayOrder)
+	}, `SELECT id, workspace_id, state, created_at, finished_at, resume, matched, delivered, expired, deliveries, done, sealed
+		FROM replays WHERE `+where, args...)
+}
+
+// Replay returns one of a workspace's replays, or ErrNotFound.
+func (s *Store) Replay(ctx context.Context, workspace relay.WorkspaceID, id int64) (*Replay, error) {
+	found, err := s.replays(ctx, `id = $1 AND workspace_id = $2`, id, workspace)
+	if err != nil {
+		return nil, err
+	} else if len(found) == 0 {
+		return nil, ErrNotFound
+	}
+	return found[0], nil
+}
+
+// Replays returns a workspace's replays below an id, newest first.
+func (s *Store) Replays(ctx context.Context, workspace relay.WorkspaceID, before int64, limit int) ([]*Replay, error) {
+	return s.replays(ctx, `workspace_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`, workspace, before, limit)
+}
+
+// OpenReplays returns the replays that have work left, oldest first. That includes clearing up after a cancelled one.
+func (s *Store) OpenReplays(ctx context.Context) ([]*Replay, error) {
+	return s.replays(ctx, `finished_at = 0 ORDER BY id`)
+}
+
+// ReplayDestinations returns the destinations for which a replay has items left.
+func (s *Store) ReplayDestinations(ctx context.Context, id int64) ([]relay.DestinationID, error) {
+	// This steps through the index from one destination to the next, where DISTINCT would read every item.
+	return Column[relay.DestinationID](ctx, s.db, `WITH RECURSIVE found (id) AS (
+			SELECT min(destination_id) FROM replay_items WHERE replay_id = $1
+			UNION ALL
+			SELECT (SELECT min(destination_id) FROM replay_items WHERE replay_id = $1 AND destination_id > found.id)
+			FROM found WHERE id IS NOT NULL)
+		SELECT id FROM found WHERE id IS NOT NULL`, id)
+}
+
+// A Replayable is what a replay needs to know of an event.
+type Replayable struct {
+	ID         relay.EventID
+	Source     relay.SourceID
+	HasPayload bool
+	// Statuses has no entry for a destination that was added after the event.
+	Statuses map[relay.DestinationID]relay.Status
+}
+
+// Replayables looks events up, and leaves out those that do not exist.
+func (s *Store) Replayables(ctx context.Context, events []relay.EventID) ([]Replayable, error) {
+	var found []Replayable
+	err := each(ctx, s.db, func(rows *sql.Rows) error {
+		var e Replayable
+		var destination int64
+		var status string
+		if err := rows.Scan((*int64)(&e.ID), (*int64)(&e.Source), &e.HasPayload, &destination, &status); err != nil {
+			return err
+		}
+		if len(found) == 0 || found[len(found)-1].ID != e.ID {
+			e.Statuses = map[relay.DestinationID]relay.Status{}
+			found = append(found, e)
+		}
+		if destination != 0 {
+			found[len(found)-1].Statuses[relay.DestinationID(destination)] = relay.Status(status)
+		}
+		return nil
+	}, `SELECT e.id, e.source_id, EXISTS (SELECT 1 FROM payloads WHERE event_id = e.id), coalesce(d.destination_id, 0), coalesce(d.status, '')
+		FROM events e LEFT JOIN deliveries d ON d.event_id = e.id WHERE e.id `+s.dialect.In("$1")+` ORDER BY e.id`, list(s, events))
+	return found, err
+}

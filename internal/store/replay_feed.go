@@ -1,0 +1,233 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// A Feed is the part of a replay that goes to one destination.
+type Feed struct {
+	Replay      int64
+	Destination relay.DestinationID
+}
+
+// A FeedState is how a feed's queued deliveries fare.
+type FeedState struct {
+	// Tried have had an attempt since they were queued, or have settled.
+	Tried   []relay.EventID
+	Untried int
+	// More says that others have yet to be queued.
+	More bool
+}
+
+// Feed reads a feed's state.
+func (s *Store) Feed(ctx context.Context, f Feed) (state FeedState, err error) {
+	err = each(ctx, s.db, func(rows *sql.Rows) error {
+		var id int64
+		var untried bool
+		err := rows.Scan(&id, &untried)
+		if untried {
+			state.Untried++
+		} else {
+			state.Tried = append(state.Tried, relay.EventID(id))
+		}
+		return err
+	}, `SELECT i.event_id, coalesce(d.status = 'pending' AND d.attempts = i.was_attempts, FALSE)
+		FROM replay_items i LEFT JOIN deliveries d ON d.event_id = i.event_id AND d.destination_id = i.destination_id
+		WHERE i.replay_id = $1 AND i.destination_id = $2 AND i.queued = TRUE`, f.Replay, f.Destination)
+	if err != nil {
+		return state, err
+	}
+	next, err := unqueued(ctx, s.db, f, 1)
+	state.More = len(next) > 0
+	return state, err
+}
+
+func unqueued(ctx context.Context, q Querier, f Feed, limit int) ([]relay.EventID, error) {
+	return Column[relay.EventID](ctx, q, `SELECT event_id FROM replay_items
+		WHERE replay_id = $1 AND destination_id = $2 AND queued = FALSE ORDER BY event_id LIMIT $3`, f.Replay, f.Destination, limit)
+}
+
+// AdvanceFeed counts the tried deliveries as done, and queues up to limit more,
+// oldest first. It returns how many it queued. An item is marked in the
+// transaction that reopens its delivery, so none is ever queued twice.
+func (s *Store) AdvanceFeed(ctx context.Context, f Feed, tried []relay.EventID, limit int, force bool) (queued int, err error) {
+	return queued, s.writeBehind(ctx, func(c *change) error {
+		var state ReplayState
+		if err := queryRow(ctx, c, `SELECT state FROM replays WHERE id = $1 `+s.dialect.ForUpdate, f.Replay).scan(&state); err != nil {
+			return err
+		} else if state != ReplayRunning {
+			return ErrReplayMoved
+		}
+		next, err := unqueued(ctx, c, f, limit)
+		if err != nil {
+			return err
+		}
+		intact, err := s.lockPayloads(ctx, c, next)
+		if err != nil {
+			return err
+		}
+		gone := slices.DeleteFunc(next, func(id relay.EventID) bool { _, found := slices.BinarySearch(intact, id); return found })
+		done, err := s.dropItems(ctx, c, f, append(gone, tried...))
+		if err != nil {
+			return err
+		}
+		if queued = len(intact); queued > 0 {
+			if err := s.queueItems(ctx, c, f, intact, force); err != nil {
+				return err
+			}
+		}
+		return c.countReplayed(ctx, f.Replay, done)
+	})
+}
+
+func (s *Store) dropItems(ctx context.Context, c *change, f Feed, events []relay.EventID) (dropped int64, err error) {
+	var spared []relay.EventID
+	err = each(ctx, c, func(rows *sql.Rows) error {
+		var id int64
+		var wasSpared bool
+		err := rows.Scan(&id, &wasSpared)
+		if dropped++; wasSpared {
+			spared = append(spared, relay.EventID(id))
+		}
+		return err
+	}, `DELETE FROM replay_items WHERE `+s.feedItems()+` RETURNING event_id, spared`, list(s, events), f.Destination, f.Replay)
+	for _, id := range spared {
+		if err == nil {
+			err = c.revisit(ctx, id, id.Time())
+		}
+	}
+	return dropped, err
+}
+
+// feedItems selects the items of events $1, destination $2 and replay $3.
+// Adding 0 keeps the planner on the primary key, and off the index of the whole feed.
+func (s *Store) feedItems() string {
+	return `event_id ` + s.dialect.In("$1") + ` AND destination_id = $2 AND replay_id + 0 = $3`
+}
+
+func (s *Store) queueItems(ctx context.Context, c *change, f Feed, events []relay.EventID, force bool) error {
+	if err := s.addMissingDeliveries(ctx, c, f.Destination, events); err != nil {
+		return err
+	}
+	ids, now := list(s, events), time.Now()
+	these := ` WHERE event_id ` + s.dialect.In("$1") + ` AND destination_id = $2 `
+	statuses, err := Column[relay.Status](ctx, c, `SELECT status FROM deliveries`+these+s.dialect.ForUpdate, ids, f.Destination)
+	if err != nil {
+		return err
+	}
+	_, err = c.exec(ctx, `UPDATE replay_items SET queued = TRUE, (was_attempts, was_status, was_cause, was_reason, was_other_id, was_due_at) = (
+			SELECT attempts, status, cause, reason, other_id, due_at FROM deliveries d
+			WHERE d.event_id = replay_items.event_id AND d.destination_id = $2)
+		WHERE `+s.feedItems(), ids, f.Destination, f.Replay)
+	if err != nil {
+		return err
+	}
+	// One that already waits is brought forward, and is sent once for both.
+	waiting := slices.Contains(statuses, relay.StatusPending)
+	c.wake(Wake{Destination: f.Destination, From: now, Reload: waiting})
+	if waiting {
+		_, err := c.exec(ctx, `UPDATE deliveries SET due_at = $3`+these+`AND `+isPending+` AND due_at > $3`, ids, f.Destination, micros(now))
+		if err != nil {
+			return err
+		}
+	}
+	_, err = c.exec(ctx, `UPDATE deliveries SET `+reopen+`, cause = 'replay', due_at = $3`+these+`AND status <> 'pending'`,
+		ids, f.Destination, micros(now))
+	if err == nil && force {
+		_, err = c.exec(ctx, `UPDATE deliveries SET forced = TRUE`+these, ids, f.Destination)
+	}
+	return err
+}
+
+// isPending is spelt so that no planner walks a destination's whole queue to find a few events.
+const isPending = `status || '' = 'pending'`
+
+// addMissingDeliveries gives a destination that is newer than the events a settled delivery to reopen.
+func (s *Store) addMissingDeliveries(ctx context.Context, c *change, destination relay.DestinationID, events []relay.EventID) error {
+	missing, err := collect(ctx, c, func(rows *sql.Rows) (d relay.Delivery, err error) {
+		var stamp []byte
+		if err = rows.Scan(&d.Event, &d.Lane, &stamp); err == nil {
+			d.Stamp, err = decodeStamp(d.Event, stamp)
+		}
+		return d, err
+	}, `SELECT id, lane, stamp FROM events e WHERE id `+s.dialect.In("$1")+`
+		AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event_id = e.id AND destination_id = $2)`, list(s, events), destination)
+	for _, d := range missing {
+		if err == nil {
+			_, err = c.exec(ctx, `INSERT INTO deliveries (event_id, destination_id, status, cause, reason, lane, sort_at, due_at)
+				VALUES ($1, $2, 'filtered', 'replay', 'cancelled', $3, $4, $5)`, d.Event, destination, d.Lane, d.At, micros(d.Event.Time()))
+		}
+	}
+	return err
+}
+
+// CancelReplay stops a replay, and puts the deliveries that it queued and that
+// are still untried back as they were. It does nothing to one that has ended.
+func (s *Store) CancelReplay(ctx context.Context, r *Replay) error {
+	order := r.ReplayOrder
+	order.Selection = nil
+	sealed, err := s.sealJSON(order, replayIdentity(r.ID))
+	if err != nil {
+		return err
+	}
+	err = s.writeBehind(ctx, func(c *change) error {
+		c.signal(TopicReplays)
+		_, err := c.exec(ctx, `UPDATE replays SET state = 'cancelled', sealed = $2 WHERE id = $1 AND finished_at = 0`, r.ID, sealed)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	_, err = s.ClearReplay(ctx, r.ID, 0)
+	return err
+}
+
+// ClearReplay withdraws what a cancelled replay has queued, and drops up to limit
+// of each destination's other items. It reports true once none is left.
+func (s *Store) ClearReplay(ctx context.Context, id int64, limit int) (cleared bool, err error) {
+	destinations, err := s.ReplayDestinations(ctx, id)
+	if err != nil {
+		return false, err
+	}
+	if len(destinations) == 0 {
+		return true, s.writeBehind(ctx, func(c *change) error {
+			_, err := c.exec(ctx, `UPDATE replays SET finished_at = $2 WHERE id = $1 AND finished_at = 0`, id, micros(time.Now()))
+			return err
+		})
+	}
+	for _, destination := range destinations {
+		err = errors.Join(err, s.writeBehind(ctx, func(c *change) error { return s.clearFeed(ctx, c, Feed{id, destination}, limit) }))
+	}
+	return false, err
+}
+
+func (s *Store) clearFeed(ctx context.Context, c *change, f Feed, limit int) error {
+	queued, err := Column[relay.EventID](ctx, c, `SELECT event_id FROM replay_items
+		WHERE replay_id = $1 AND destination_id = $2 AND queued = TRUE`, f.Replay, f.Destination)
+	if err != nil {
+		return err
+	}
+	const item = ` FROM replay_items i WHERE i.event_id = deliveries.event_id AND i.destination_id = $2 AND `
+	withdrawn, err := c.exec(ctx, `UPDATE deliveries SET forced = FALSE, (status, cause, reason, other_id, due_at) = (
+			SELECT was_status, was_cause, was_reason, was_other_id, was_due_at`+item+`i.replay_id = $3)
+		WHERE event_id `+s.dialect.In("$1")+` AND destination_id = $2 AND `+isPending+` AND cause = 'replay'
+			AND EXISTS (SELECT 1`+item+`i.replay_id = $3 AND i.was_status <> 'pending' AND i.was_attempts = deliveries.attempts)
+			AND NOT EXISTS (SELECT 1`+item+`i.replay_id + 0 <> $3 AND i.queued)`, list(s, queued), f.Destination, f.Replay)
+	if err != nil {
+		return err
+	}
+	if withdrawn > 0 {
+		c.wake(Wake{Destination: f.Destination, From: time.Now(), Reload: true})
+	}
+	rest, err := unqueued(ctx, c, f, limit)
+	if err == nil {
+		_, err = s.dropItems(ctx, c, f, append(rest, queued...))
+	}
+	return err
+}
