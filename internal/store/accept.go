@@ -105,6 +105,9 @@ func (s *Store) eventRow(a *Arrival) EventRow {
 			row.Terms = append(row.Terms, term)
 		}
 	}
+	if len(a.Deliveries) == 0 {
+		row.Terms = append(row.Terms, TermUnrouted)
+	}
 	now := time.Now().Truncate(time.Microsecond)
 	for _, d := range a.Deliveries {
 		d.Stamp, d.Lane, d.Size, d.Cause, d.DueAt = a.Stamp, lane, len(e.Body), relay.CauseLive, now

@@ -16,6 +16,8 @@ const (
 
 const (
 	maxRejectsWaiting = 256
+	// largeRejected is the size past which junk loses its body, and the rest is evicted sooner.
+	largeRejected = 1 << 20
 	// rejectWait is how long a refused sender waits for its request to be kept.
 	rejectWait = 2 * time.Second
 )
@@ -35,8 +37,20 @@ type Rejected struct {
 	relay.Request
 }
 
+// worth keeps a few large requests from evicting thousands of ordinary ones.
+func (r *Rejected) worth() int {
+	switch {
+	case !r.WellFormed:
+		return 0
+	case r.Size > largeRejected:
+		return 1
+	}
+	return 2
+}
+
 type rejectOp struct {
-	*Rejected
+	Rejected
+	worth  int
 	sealed []byte
 	done   chan struct{}
 }
@@ -47,11 +61,16 @@ func rejectedIdentity(id relay.EventID) identity { return identify("rejected", i
 // writer of their own, so that a flood of junk never joins a group of events.
 func (s *Store) Reject(r *Rejected) {
 	s.Count(MetricRejected, int64(r.Source), 1)
-	o := &rejectOp{r, s.sealPayload(&relay.Payload{Request: r.Request}, rejectedIdentity(r.ID)), make(chan struct{})}
+	if len(r.Body) > largeRejected && (!r.WellFormed || s.rejectBytes.Load() > MaxRejectedBytes) {
+		r.Body = nil
+	}
+	o := &rejectOp{*r, r.worth(), s.sealPayload(&relay.Payload{Request: r.Request}, rejectedIdentity(r.ID)), make(chan struct{})}
+	o.Request = relay.Request{}
 	deadline := time.NewTimer(rejectWait)
 	defer deadline.Stop()
 	select {
 	case s.rejects <- o:
+		s.rejectBytes.Add(int64(len(o.sealed)))
 	case <-deadline.C:
 		return
 	}
@@ -78,6 +97,7 @@ func (s *Store) runRejects(ctx context.Context) {
 		// The writer reports a store in trouble, and the sender has its refusal either way.
 		_ = s.writeRejected(ctx, group)
 		for _, o := range group {
+			s.rejectBytes.Add(-int64(len(o.sealed)))
 			close(o.done)
 		}
 		// Resting as long as it worked leaves junk at most half of the store's time.
@@ -94,7 +114,7 @@ func (s *Store) writeRejected(ctx context.Context, group []*rejectOp) error {
 			sources[o.Source] = true
 			_, err := c.exec(ctx, `INSERT INTO rejected (id, source_id, worth, stored_size, size, status, code, reason, sealed)
 				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-				int64(o.ID), o.Source, int64(flag(o.WellFormed, 1)), len(o.sealed), o.Size, o.Status, o.Code, o.Reason, o.sealed)
+				int64(o.ID), o.Source, o.worth, len(o.sealed), o.Size, o.Status, o.Code, o.Reason, o.sealed)
 			if err != nil {
 				return err
 			}

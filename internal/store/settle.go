@@ -87,19 +87,20 @@ func (s *Store) writeOutcomes(ctx context.Context, c *change, ops []*settleOp) e
 		if o.fenced {
 			continue
 		}
-		if err := c.writeConsequences(ctx, o.Outcome); err != nil {
+		if err := s.writeConsequences(ctx, c, o.Outcome); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *change) writeConsequences(ctx context.Context, o *Outcome) error {
+func (s *Store) writeConsequences(ctx context.Context, c *change, o *Outcome) error {
 	destination := o.Delivery.Destination
 	for _, event := range o.Repairs {
+		// The lock on the payload keeps retention from removing it under the repair.
 		_, err := c.exec(ctx, `UPDATE deliveries SET status = 'pending', cause = 'repair', reason = 'repair', other_id = $1, due_at = $2,
 				forced = FALSE, retries = 0, spent = 0, jumped_at = 0, hastened = FALSE
-			WHERE event_id = $3 AND destination_id = $4 AND EXISTS (SELECT 1 FROM payloads WHERE event_id = $3)`,
+			WHERE event_id = $3 AND destination_id = $4 AND EXISTS (SELECT 1 FROM payloads WHERE event_id = $3 `+s.dialect.ForUpdate+`)`,
 			o.Delivery.Event, micros(o.Delivery.DueAt), event, destination)
 		if err != nil {
 			return err

@@ -45,9 +45,11 @@ type Store struct {
 	settings settingsCache
 	writer   writer
 	rejects  chan *rejectOp
-	tallies  tallyBuffer
-	signals  signals
-	queue    atomic.Pointer[QueueListener]
+	// rejectBytes is the size of what waits in rejects.
+	rejectBytes atomic.Int64
+	tallies     tallyBuffer
+	signals     signals
+	queue       atomic.Pointer[QueueListener]
 
 	stop    context.CancelFunc
 	stopped <-chan struct{}

@@ -64,6 +64,8 @@ CREATE TABLE channels (
     UNIQUE (workspace_id, name)
 );
 
+CREATE TABLE certificates (name TEXT PRIMARY KEY, sealed BYTEA NOT NULL);
+
 -- A relay.Health as JSON, for destinations that have ever failed.
 CREATE TABLE healths (destination_id {{key}}, state TEXT NOT NULL);
 
@@ -136,7 +138,7 @@ CREATE TABLE watermarks (
 CREATE TABLE rejected (
     id          {{key}},
     source_id   BIGINT  NOT NULL,
-    -- Who is evicted first: 0 for junk, 1 for requests that may be genuine.
+    -- The lowest is evicted first.
     worth       INTEGER NOT NULL,
     stored_size INTEGER NOT NULL,
     size        BIGINT  NOT NULL,

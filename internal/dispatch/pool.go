@@ -1,0 +1,206 @@
+// Package dispatch delivers what the store holds.
+//
+// One dispatcher owns a destination at a time, so order, guard, streak and pace
+// are plain in-memory logic. It keeps a bounded window of the queue as lanes,
+// one for each entity, and sweeps the store for the rest. The store is always
+// the truth: a lane takes its next turn only once its last one is committed.
+package dispatch
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirhq/weir/internal/endpoints"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+const (
+	// maxCachedBytes bounds the fresh events that wait in memory for their first attempt.
+	maxCachedBytes = 24 << 20
+	// auditEvery is how often the store is asked for overdue deliveries. It finds
+	// those whose commit seemed to fail and then went through.
+	auditEvery = 15 * time.Second
+)
+
+// A Sender carries attempts to one handler.
+type Sender interface {
+	Do(ctx context.Context, request relay.Request) relay.Answer
+	Close()
+}
+
+// An Observer hears of each attempt. It must not block.
+type Observer interface {
+	Attempted(destination *relay.Destination, delivery *relay.Delivery, attempt *relay.Attempt)
+}
+
+// Options are a pool's dependencies.
+type Options struct {
+	Store     *store.Store
+	Endpoints *endpoints.Cache
+	// Connect returns the sender for a destination's URL.
+	Connect func(*relay.Destination) (Sender, error)
+	// Observer may be nil.
+	Observer Observer
+	Log      *slog.Logger
+}
+
+// A Pool holds the dispatchers of the destinations that this node owns.
+type Pool struct {
+	Options
+	cachedBytes atomic.Int64
+
+	mu          sync.RWMutex
+	catalog     *relay.Catalog
+	dispatchers map[relay.DestinationID]*dispatcher
+	gates       map[relay.WorkspaceID]*gate
+	tunnels     map[relay.DestinationID]Sender
+	ownsAll     bool
+}
+
+// New returns a pool that owns nothing yet.
+func New(options Options) *Pool {
+	p := &Pool{
+		Options: options, dispatchers: map[relay.DestinationID]*dispatcher{},
+		gates: map[relay.WorkspaceID]*gate{}, tunnels: map[relay.DestinationID]Sender{},
+	}
+	p.Store.Listen(p)
+	p.Store.OnCatalog(p.apply)
+	return p
+}
+
+func (p *Pool) apply(catalog *relay.Catalog) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.catalog = catalog
+	for id, d := range p.dispatchers {
+		d.configure(catalog.Destinations[id])
+	}
+	p.ownTheRest()
+}
+
+// OwnAll makes this node the owner of every destination, now and later.
+func (p *Pool) OwnAll() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ownsAll = true
+	p.ownTheRest()
+}
+
+func (p *Pool) ownTheRest() {
+	if !p.ownsAll {
+		return
+	}
+	for id := range p.catalog.Destinations {
+		if p.dispatchers[id] == nil {
+			p.start(store.Lease{Destination: id}, func() bool { return true })
+		}
+	}
+}
+
+// Own starts delivering to a destination of the current catalog. valid is
+// asked before each attempt whether the lease still holds, and must not block.
+func (p *Pool) Own(lease store.Lease, valid func() bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if previous := p.dispatchers[lease.Destination]; previous != nil {
+		previous.abort()
+	}
+	p.start(lease, valid)
+}
+
+func (p *Pool) start(lease store.Lease, valid func() bool) {
+	destination := p.catalog.Destinations[lease.Destination]
+	workspace := destination.Source.Workspace.ID
+	if p.gates[workspace] == nil {
+		p.gates[workspace] = new(gate)
+	}
+	d := newDispatcher(p, lease, valid, p.gates[workspace])
+	d.tunnel = p.tunnels[lease.Destination]
+	p.dispatchers[lease.Destination] = d
+	d.configure(destination)
+}
+
+// Release stops delivering to a destination. Attempts in flight may finish
+// until ctx ends. The rest are cancelled, and stay pending for the next owner.
+func (p *Pool) Release(ctx context.Context, id relay.DestinationID) {
+	p.mu.Lock()
+	d := p.dispatchers[id]
+	delete(p.dispatchers, id)
+	p.mu.Unlock()
+	if d != nil {
+		d.drain()
+		d.await(ctx)
+	}
+}
+
+// ReleaseAll is Release for every destination, all at once.
+func (p *Pool) ReleaseAll(ctx context.Context) {
+	p.mu.Lock()
+	all := slices.Collect(maps.Values(p.dispatchers))
+	clear(p.dispatchers)
+	p.ownsAll = false
+	p.mu.Unlock()
+	var released sync.WaitGroup
+	for _, d := range all {
+		d.drain()
+		released.Go(func() { d.await(ctx) })
+	}
+	released.Wait()
+}
+
+// Attach connects a tunnel destination to its handler. Without one, or with a
+// nil sender, its deliveries wait. The caller closes the sender.
+func (p *Pool) Attach(id relay.DestinationID, sender Sender) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.tunnels[id] = sender; sender == nil {
+		delete(p.tunnels, id)
+	}
+	if d := p.dispatchers[id]; d != nil {
+		d.update(func() { d.tunnel = sender })
+	}
+}
+
+func (p *Pool) dispatcher(id relay.DestinationID) *dispatcher {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.dispatchers[id]
+}
+
+// Offer implements store.QueueListener.
+func (p *Pool) Offer(delivery *relay.Delivery, event *relay.Event) {
+	if d := p.dispatcher(delivery.Destination); d != nil {
+		d.update(func() { d.offer(delivery, event) })
+	}
+}
+
+// Wake implements store.QueueListener.
+func (p *Pool) Wake(w store.Wake) {
+	if d := p.dispatcher(w.Destination); d != nil {
+		d.update(func() { d.wake(w) })
+	}
+}
+
+// Run looks for deliveries that no dispatcher was told of, until ctx ends.
+func (p *Pool) Run(ctx context.Context) {
+	for ticks := time.Tick(auditEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		// The writer reports a store in trouble.
+		oldest, _ := p.Store.OldestDue(ctx)
+		for id, at := range oldest {
+			if d := p.dispatcher(id); d != nil && time.Since(at) > time.Second {
+				d.update(func() { d.rewind(at) })
+			}
+		}
+	}
+}

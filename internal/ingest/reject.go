@@ -1,0 +1,128 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/weirhq/weir/internal/provider"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+// The codes of rejections that are not the provider's.
+const (
+	CodeTooLarge   = "too_large"
+	CodeIncomplete = "incomplete"
+	CodeSender     = "sender"
+	CodeHandshake  = "handshake"
+	// CodeCaptured marks a request that was answered 200, and holds a token for the operator.
+	CodeCaptured = "captured"
+)
+
+const (
+	// senderHeader keeps a rejected request's address, so that recovery can apply the allow-list.
+	senderHeader = "Weir-Sender"
+	// logEvery damps each reason at each source.
+	logEvery = 10 * time.Second
+)
+
+func refusal(reply provider.Reply, code, reason string) provider.Receipt {
+	return provider.Receipt{Reply: reply, Rejection: &provider.Rejection{Code: code, Reason: reason}}
+}
+
+func refusedSender(address netip.Addr) provider.Receipt {
+	// Not 403, which makes some providers give up for good.
+	return refusal(provider.Reply{Status: http.StatusUnauthorized}, CodeSender,
+		"the sender "+address.String()+" is not in allow_from; if that is your proxy, add it to trusted_proxies")
+}
+
+func incomplete(err error) provider.Receipt {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return refusal(provider.Reply{Status: http.StatusRequestTimeout}, CodeIncomplete, "the body came too slowly")
+	}
+	return refusal(provider.Reply{Status: http.StatusBadRequest}, CodeIncomplete, "the body was cut short")
+}
+
+// keep logs and stores a request that is no event, and returns its code.
+func (r *Receiver) keep(source *relay.Source, request *relay.Request, size int64, verdict *provider.Receipt) string {
+	rejection := verdict.Rejection
+	if verdict.Captured {
+		rejection = &provider.Rejection{Code: CodeCaptured, WellFormed: true,
+			Reason: "the provider sent a verification token; read it with `weir rejected show`, and make it the source's secret"}
+	}
+	if rejection.Code == provider.CodeMethod {
+		// Browsers and link checkers are not lost events.
+		return rejection.Code
+	}
+	r.logRejection(source, rejection)
+	r.Store.Reject(&store.Rejected{
+		ID: r.Store.IDs.Next(time.Now()), Source: source.ID, Status: verdict.Reply.Status, Code: rejection.Code, Reason: rejection.Reason,
+		WellFormed: rejection.WellFormed, Size: size, Request: *request,
+	})
+	return rejection.Code
+}
+
+func (r *Receiver) logRejection(source *relay.Source, rejection *provider.Rejection) {
+	if skipped, due := r.damper.due(source.ID, rejection.Code, time.Now()); due {
+		r.Log.Warn("request rejected", "workspace", source.Workspace.Name, "source", source.Name,
+			"reason", rejection.Reason, "not_logged", skipped)
+	}
+}
+
+// Recover verifies a rejected request again, as of its arrival, and stores it
+// if it now passes. If it does not, the error is a *provider.Rejection. The
+// caller removes the rejected request.
+func (r *Receiver) Recover(ctx context.Context, source *relay.Source, rejected *store.Rejected) (store.Receipt, error) {
+	if err := ctx.Err(); err != nil {
+		return store.Receipt{}, err
+	}
+	if rejected.Size != int64(len(rejected.Body)) {
+		return store.Receipt{}, &provider.Rejection{Code: CodeTooLarge, Reason: "its body was too large to keep"}
+	}
+	address, _ := netip.ParseAddr(rejected.Header.Get(senderHeader))
+	if len(source.AllowFrom) > 0 && !contains(source.AllowFrom, address) {
+		return store.Receipt{}, refusedSender(address).Rejection
+	}
+	request := rejected.Request
+	request.Header = request.Header.Clone()
+	request.Header.Del(senderHeader)
+	return r.verifyAndAccept(rejected.ID, source, &request)
+}
+
+// A logDamper lets each kind of line through once in a while.
+type logDamper struct {
+	mu    sync.Mutex
+	lines map[logKey]logState
+}
+
+type logKey struct {
+	source relay.SourceID
+	code   string
+}
+
+type logState struct {
+	at      time.Time
+	skipped int
+}
+
+// due reports whether to log now, and how many lines were left out since the last.
+func (d *logDamper) due(source relay.SourceID, code string, now time.Time) (skipped int, due bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.lines == nil {
+		d.lines = map[logKey]logState{}
+	}
+	key := logKey{source, code}
+	state := d.lines[key]
+	if now.Sub(state.at) < logEvery {
+		d.lines[key] = logState{state.at, state.skipped + 1}
+		return 0, false
+	}
+	d.lines[key] = logState{at: now}
+	return state.skipped, true
+}

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/weirhq/weir/internal/config"
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// loadConfig returns nil if there is no file, and none was named.
+func (s *Server) loadConfig() (*relay.Declaration, error) {
+	if s.options.ConfigPath == "" {
+		return nil, nil
+	}
+	declaration, err := config.Load(s.options.ConfigPath)
+	switch {
+	case !errors.Is(err, fs.ErrNotExist):
+		return declaration, err
+	case s.options.ConfigNamed:
+		return nil, fmt.Errorf("the config file %s does not exist; `weir init` writes one", s.options.ConfigPath)
+	}
+	return nil, nil
+}
+
+func (s *Server) applyConfig(ctx context.Context, declaration *relay.Declaration) error {
+	if declaration != nil {
+		path, err := filepath.Abs(s.options.ConfigPath)
+		if err != nil {
+			return err
+		}
+		if err := s.store.Apply(ctx, path, declaration); err != nil {
+			return err
+		}
+	} else if applied, err := s.store.AppliedConfig(ctx); err != nil {
+		return err
+	} else if applied != "" {
+		return fmt.Errorf("there is no config file at %s, but this store was set up from %s; "+
+			"name that file with --config, or name an empty one to remove what it declared", s.options.ConfigPath, applied)
+	}
+	return s.store.EnsureHome(ctx)
+}
+
+// Reload applies the config file again, and reads the certificates anew. On an error, what runs is unchanged.
+func (s *Server) Reload(ctx context.Context) error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	declaration, err := s.loadConfig()
+	if err == nil {
+		err = errors.Join(s.inbound.certificate.load(), s.admin.certificate.load())
+	}
+	if err != nil {
+		return err
+	}
+	return s.applyConfig(ctx, declaration)
+}

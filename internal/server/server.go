@@ -1,0 +1,159 @@
+// Package server wires a relay together, and shuts it down in order.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirhq/weir/internal/alert"
+	"github.com/weirhq/weir/internal/dispatch"
+	"github.com/weirhq/weir/internal/endpoints"
+	"github.com/weirhq/weir/internal/ingest"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+	"github.com/weirhq/weir/internal/transport"
+)
+
+// DefaultGrace leaves time to commit and exit within the 30 s that most supervisors allow.
+const DefaultGrace = 20 * time.Second
+
+// Options say how to run a relay.
+type Options struct {
+	// ConfigPath may be empty. Unless ConfigNamed, the file may be missing from a store that never had one.
+	ConfigPath  string
+	ConfigNamed bool
+	// DataDir holds the SQLite store, unless there is a DatabaseURL.
+	DataDir, DatabaseURL string
+	Listen, AdminListen  string
+	// PublicURL may be nil.
+	PublicURL *url.URL
+	TLS       TLS
+	Keys      store.KeySource
+	// Token is the operator's.
+	Token string
+	// Grace is how long attempts in flight may take at shutdown.
+	Grace time.Duration
+	Log   *slog.Logger
+}
+
+// A Server is a running relay.
+type Server struct {
+	options   Options
+	log       *slog.Logger
+	store     *store.Store
+	network   *transport.Network
+	endpoints *endpoints.Cache
+	receiver  *ingest.Receiver
+	pool      *dispatch.Pool
+	// coordinator shares the work with the other nodes, if there are any.
+	coordinator    coordinator
+	inbound, admin *listener
+
+	// stopping fails /readyz.
+	stopping  atomic.Bool
+	stop      context.CancelFunc
+	services  sync.WaitGroup
+	reloading sync.Mutex
+}
+
+// Start returns once the relay accepts events. ctx bounds only the start.
+func Start(ctx context.Context, options Options) (*Server, error) {
+	s := &Server{options: options, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), network: transport.NewNetwork()}
+	declaration, err := s.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	engine, err := s.openEngine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.store, err = store.Open(ctx, engine, options.Keys, s.log); err != nil {
+		return nil, err
+	}
+	if err := s.assemble(ctx, engine, declaration); err != nil {
+		return nil, errors.Join(err, s.inbound.close(), s.admin.close(), s.store.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) assemble(ctx context.Context, engine store.Engine, declaration *relay.Declaration) (err error) {
+	if err := s.listen(); err != nil {
+		return err
+	}
+	if err := s.applyConfig(ctx, declaration); err != nil {
+		return err
+	}
+	s.store.OnCatalog(func(catalog *relay.Catalog) { s.network.AllowPrivate(catalog.Installation.AllowPrivate) })
+	s.endpoints = endpoints.New(transport.NewCertCache(s.network).Get)
+	s.receiver = ingest.New(ingest.Options{Store: s.store, Endpoints: s.endpoints, PublicURL: s.options.PublicURL, Log: s.log})
+	s.pool = dispatch.New(dispatch.Options{Store: s.store, Endpoints: s.endpoints, Connect: dispatch.OverHTTP(s.network), Log: s.log})
+	if s.coordinator, err = s.coordinate(ctx, engine); err != nil {
+		return fmt.Errorf("join the other nodes: %w", err)
+	}
+
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	s.services.Go(func() { s.pool.Run(running) })
+	s.services.Go(func() { s.coordinator.Lead(running, s.lead) })
+	s.inbound.serve(context.WithoutCancel(ctx), s.receiver)
+	s.admin.serve(running, s.adminHandler())
+	return nil
+}
+
+// lead does the work that happens once in an installation.
+func (s *Server) lead(ctx context.Context) {
+	dataDir := s.options.DataDir
+	if s.store.Dialect().Shared {
+		dataDir = ""
+	}
+	var services sync.WaitGroup
+	for _, run := range []func(context.Context){
+		alert.NewSender(s.store, s.network, s.log).Run,
+		alert.NewMonitor(s.store, s.network, s.log, dataDir).Run,
+	} {
+		services.Go(func() { run(ctx) })
+	}
+	services.Wait()
+}
+
+// InboundURL is where providers reach the relay.
+func (s *Server) InboundURL() string {
+	if s.options.PublicURL != nil {
+		return s.options.PublicURL.String()
+	}
+	return s.inbound.url()
+}
+
+// ListenURL is the inbound listener's own address.
+func (s *Server) ListenURL() string { return s.inbound.url() }
+
+// AdminURL is where the dashboard and the API are.
+func (s *Server) AdminURL() string { return s.admin.url() }
+
+// Store is the relay's store.
+func (s *Server) Store() *store.Store { return s.store }
+
+// Shutdown stops accepting, lets attempts in flight finish within the grace period, commits and closes.
+func (s *Server) Shutdown() error {
+	s.stopping.Store(true)
+	grace, cancel := context.WithTimeout(context.Background(), s.options.Grace)
+	defer cancel()
+	var steps sync.WaitGroup
+	steps.Go(func() { s.coordinator.Leave(grace) })
+	steps.Go(func() {
+		time.Sleep(s.coordinator.Linger())
+		s.inbound.shutdown()
+	})
+	steps.Wait()
+	s.stop()
+	s.admin.shutdown()
+	s.services.Wait()
+	return s.store.Close()
+}
