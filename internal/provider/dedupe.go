@@ -25,7 +25,7 @@ type dedupe struct {
 
 var (
 	byIDAlone = dedupe{noHash: true}
-	never     = dedupe{noHash: true, key: func(*message, relay.Facts) string { return "" }}
+	never     = dedupe{description: "nothing: every request is delivered", noHash: true, key: func(*message, relay.Facts) string { return "" }}
 )
 
 func (d dedupe) ownKey(m *message, f relay.Facts) string {

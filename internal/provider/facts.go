@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirhq/weir/internal/policy"
 	"github.com/weirhq/weir/internal/relay"
 )
 
@@ -152,19 +153,10 @@ func (d *identity) ruleFor(eventType string) rule {
 	return rule{}
 }
 
-// matches reports whether text fits a pattern in which * matches any text.
-func matches(pattern, text string) bool {
-	head, rest, wild := strings.Cut(pattern, "*")
-	if !wild {
-		return pattern == text
+// matches spares most types, which are listed in full, the cost of a pattern.
+func matches(pattern, eventType string) bool {
+	if strings.IndexByte(pattern, '*') < 0 {
+		return strings.EqualFold(pattern, eventType)
 	}
-	text, ok := strings.CutPrefix(text, head)
-	for ok {
-		var middle string
-		if middle, rest, wild = strings.Cut(rest, "*"); !wild {
-			return strings.HasSuffix(text, middle)
-		}
-		_, text, ok = strings.Cut(text, middle)
-	}
-	return false
+	return policy.MatchType(pattern, eventType)
 }

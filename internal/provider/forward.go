@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -35,9 +36,7 @@ func (e *Endpoint) Forward(p *relay.Payload, to string, now time.Time) relay.Req
 	}
 	m.signed = out
 	m.Request = &m.signed
-	// Only schemes that embed their proof can fail to write it.
-	_ = chosen.write(m, now)
-	if !chosen.scheme.algorithm.fixed {
+	if chosen.write(m, now) == nil && !chosen.scheme.algorithm.fixed {
 		e.replaceSiblings(m, chosen, keys, now)
 	}
 	return m.signed
@@ -73,15 +72,13 @@ func (e *Endpoint) replaceSiblings(m *message, chosen *key, keys []*key, now tim
 			continue
 		}
 		i := slices.IndexFunc(keys, func(k *key) bool { return k.scheme.headerKey == s.headerKey && k.scheme.canResign() })
-		if i < 0 {
-			delete(m.Header, s.headerKey)
-			continue
-		}
 		if s.idHeader != "" && chosen.scheme.idHeader != "" {
 			// Nothing vouched for the sibling's own id.
 			m.Header.Set(s.idHeader, m.Header.Get(chosen.scheme.idHeader))
 		}
-		_ = keys[i].write(m, now) // as in Forward
+		if i < 0 || keys[i].write(m, now) != nil {
+			delete(m.Header, s.headerKey)
+		}
 	}
 }
 
@@ -99,27 +96,27 @@ func (e *Endpoint) Sign(req *relay.Request, now time.Time) error {
 	if req.Header == nil {
 		req.Header = http.Header{}
 	}
-	if req.Method == "" {
-		req.Method = http.MethodPost
-	}
+	req.Method = cmp.Or(req.Method, http.MethodPost)
 	if path := keys[0].scheme.timePath; path != "" && keys[0].scheme.sign == nil {
 		if err := setJSON(req, string(path), keys[0].scheme.timeFormat.format(now)); err != nil {
 			return err
 		}
 	}
-	var err error
+	m := open(req)
+	defer m.close()
+	// The first scheme that suits the body signs it, and legacy headers come beside that.
+	signed := false
 	for _, k := range keys {
-		if k != keys[0] && !k.scheme.legacy && !errors.Is(err, errOtherScheme) {
+		if signed && !k.scheme.legacy {
 			continue
 		}
-		m := open(req)
-		err = k.write(m, now)
-		m.close()
+		err := k.write(m, now)
 		if err != nil && !errors.Is(err, errOtherScheme) {
-			break
+			return err
 		}
+		signed = signed || err == nil
 	}
-	return err
+	return nil
 }
 
 // setJSON gives the request a new body, in which the path holds the raw JSON value.

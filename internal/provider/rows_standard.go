@@ -64,10 +64,14 @@ var (
 var standardProviders = []*Provider{
 	standardRow(Provider{
 		Name: "standard-webhooks", Title: "Standard Webhooks",
-		Live:       Curve{Summary: "the sender's choice"},
-		Secret:     "The endpoint's signing secret (`whsec_…`), or its public key (`whpk_…`).",
-		Setup:      []string{"Add an endpoint at the sender, with the source's URL."},
-		Notes:      []string{publicKeyNote, "Supabase Auth's `v1,whsec_…` secrets are read too."},
+		Live:   Curve{Summary: "the sender's choice"},
+		Secret: "The endpoint's signing secret (`whsec_…`), or its public key (`whpk_…`).",
+		Setup:  []string{"Add an endpoint at the sender, with the source's URL."},
+		Notes: []string{
+			publicKeyNote,
+			"A signed request with a `webhook-challenge` header is answered and not delivered. Whether any sender uses it, and signs it, is unconfirmed.",
+			"`v2a` signatures are not verified.",
+		},
 		Checked:    "Vectors judged by the standardwebhooks library for Node; `v1a` by the specification only.",
 		LiveAnswer: []string{"Supabase Auth hooks, whose answer decides the sign-in."},
 		schemes:    webhookFirst,

@@ -1,0 +1,263 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mattn/go-isatty"
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/config"
+	"github.com/weirhq/weir/internal/provider"
+	"github.com/weirhq/weir/internal/relay"
+)
+
+func init() { register(groupHandler, verifyCommand) }
+
+type verifyOptions struct {
+	provider, source, configFile, secretFile, certFile string
+	url, method, at, tolerance                         string
+	secrets, headers                                   []string
+}
+
+type verifyReport struct {
+	Valid    bool   `json:"valid"`
+	Provider string `json:"provider"`
+	// Handshake says that Weir would answer the request itself, and deliver nothing.
+	Handshake       bool      `json:"handshake,omitempty"`
+	Code            string    `json:"code,omitempty"`
+	Reason          string    `json:"reason,omitempty"`
+	Hints           []string  `json:"hints,omitempty"`
+	Type            string    `json:"type,omitempty"`
+	ProviderEventID string    `json:"provider_event_id,omitempty"`
+	Entity          string    `json:"entity,omitempty"`
+	OccurredAt      time.Time `json:"occurred_at,omitzero"`
+}
+
+func verifyCommand() *cobra.Command {
+	var o verifyOptions
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "verify --provider P --secret S -H 'Name: value'... < body",
+		Short: "Check a request's signature offline, and say why it fails",
+		Example: `  weir verify --provider stripe --secret "$SECRET" --at 1790000000 -H 'Stripe-Signature: t=1790000000,v1=…' < body.json
+  weir verify --source billing -H @headers.txt < body.json`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			report, err := o.verify(command.InOrStdin())
+			if err != nil {
+				return err
+			}
+			if !asJSON {
+				report.print(command.OutOrStdout())
+			} else if err := printJSON(command.OutOrStdout(), report); err != nil {
+				return err
+			}
+			if !report.Valid {
+				return errNegative
+			}
+			return nil
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&o.provider, "provider", "", "the sender, as 'weir providers' names it")
+	flags.StringArrayVar(&o.secrets, "secret", nil, "the signing secret; repeat it to try several")
+	flags.StringVar(&o.secretFile, "secret-file", "", "a file that holds the secret")
+	flags.StringVar(&o.source, "source", "", "take the provider and secrets from this source of the config file")
+	flags.StringArrayVarP(&o.headers, "header", "H", nil, "a header as 'Name: value', or @FILE with one on each line")
+	flags.StringVar(&o.url, "url", "", "the URL that the request was sent to, for providers that sign it")
+	flags.StringVar(&o.method, "method", http.MethodPost, "the request's method")
+	flags.StringVar(&o.at, "at", "", "when the request arrived, in Unix seconds or RFC 3339 (default now)")
+	flags.StringVar(&o.tolerance, "tolerance", "", "how far off its timestamp may be (default the provider's)")
+	flags.StringVar(&o.certFile, "cert", "", "for PayPal, a copy of the certificate that the request names")
+	configFileFlag(command, &o.configFile)
+	jsonFlag(command, &asJSON)
+	command.MarkFlagsOneRequired("provider", "source")
+	command.MarkFlagsMutuallyExclusive("provider", "source")
+	return command
+}
+
+func (o *verifyOptions) verify(stdin io.Reader) (verifyReport, error) {
+	endpoint, err := o.endpoint()
+	if err != nil {
+		return verifyReport{}, err
+	}
+	if endpoint.Provider().SignsURL() && o.url == "" {
+		return verifyReport{}, usagef("%s signs the URL, so give it with --url", endpoint.Provider().Title)
+	}
+	now, err := o.arrival()
+	if err != nil {
+		return verifyReport{}, err
+	}
+	req, err := o.request(stdin)
+	if err != nil {
+		return verifyReport{}, err
+	}
+	receipt := endpoint.Receive(req, now)
+	if errors.Is(receipt.Trouble, provider.ErrNoCertificate) {
+		return verifyReport{}, errors.New("verify fetches nothing: download the certificate at PAYPAL-CERT-URL, and give it with --cert")
+	} else if receipt.Trouble != nil {
+		return verifyReport{}, receipt.Trouble
+	}
+	facts := receipt.Facts
+	report := verifyReport{
+		Valid: receipt.VerifiedBy != "", Provider: endpoint.Provider().Name, Handshake: !receipt.Event && receipt.Rejection == nil,
+		Type: facts.Type, ProviderEventID: facts.ProviderEventID, Entity: facts.Entity, OccurredAt: facts.OccurredAt,
+	}
+	if why := receipt.Rejection; why != nil {
+		report.Valid, report.Code, report.Reason, report.Hints = false, why.Code, why.Reason, endpoint.Diagnose(req, now)
+	} else if !report.Valid {
+		report.Code, report.Reason = provider.CodeMissing, "this is an unsigned handshake, which Weir answers without storing an event"
+	}
+	return report, nil
+}
+
+func (o *verifyOptions) endpoint() (*provider.Endpoint, error) {
+	settings, err := o.settings()
+	if err != nil {
+		return nil, err
+	}
+	if o.secretFile != "" {
+		secret, err := os.ReadFile(o.secretFile)
+		if err != nil {
+			return nil, err
+		}
+		o.secrets = append(o.secrets, string(secret))
+	}
+	if len(o.secrets) > 0 {
+		settings.Secrets = o.secrets
+	}
+	if settings.Unverified = false; len(settings.Secrets) == 0 {
+		return nil, usagef("give the secret with --secret or --secret-file")
+	}
+	if o.tolerance != "" {
+		if err := settings.Tolerance.UnmarshalText([]byte(o.tolerance)); err != nil {
+			return nil, usagef("--tolerance: %v", err)
+		}
+	}
+	var certs provider.CertFunc
+	if o.certFile != "" {
+		certs = func(string) ([]byte, error) { return os.ReadFile(o.certFile) }
+	}
+	return provider.NewEndpoint(settings, certs)
+}
+
+func (o *verifyOptions) settings() (relay.SourceSettings, error) {
+	if o.source == "" {
+		if strings.EqualFold(o.provider, provider.CustomName) {
+			return relay.SourceSettings{}, usagef("a custom row is in the config file, so name its source with --source")
+		}
+		if _, known := provider.Lookup(o.provider); !known {
+			return relay.SourceSettings{}, usagef("%v", provider.Unknown(o.provider))
+		}
+		return relay.SourceSettings{Provider: o.provider}, nil
+	}
+	declaration, err := config.Load(o.configFile)
+	if err != nil {
+		return relay.SourceSettings{}, err
+	}
+	var paths []string
+	var found []relay.SourceSettings
+	for _, workspace := range declaration.Workspaces {
+		for _, source := range workspace.Sources {
+			path := workspace.Name + "/" + source.Name
+			if paths = append(paths, path); strings.EqualFold(o.source, source.Name) || strings.EqualFold(o.source, path) {
+				found = append(found, source.SourceSettings)
+			}
+		}
+	}
+	if len(found) != 1 {
+		return relay.SourceSettings{}, usagef("--source must name one source of %s, which has: %s", o.configFile, cmp.Or(strings.Join(paths, ", "), "none"))
+	}
+	return found[0], nil
+}
+
+func (o *verifyOptions) arrival() (time.Time, error) {
+	if o.at == "" {
+		return time.Now(), nil
+	}
+	// Milliseconds would need more bits than this.
+	if seconds, err := strconv.ParseInt(o.at, 10, 37); err == nil {
+		return time.Unix(seconds, 0), nil
+	}
+	at, err := time.Parse(time.RFC3339, o.at)
+	if err != nil {
+		return at, usagef("--at: %q is neither Unix seconds nor an RFC 3339 time", o.at)
+	}
+	return at, nil
+}
+
+func (o *verifyOptions) request(stdin io.Reader) (*relay.Request, error) {
+	req := &relay.Request{Method: strings.ToUpper(o.method), URL: o.url, Header: http.Header{}}
+	for _, given := range o.headers {
+		if err := addVerifyHeaders(req.Header, given); err != nil {
+			return nil, err
+		}
+	}
+	if file, ok := stdin.(*os.File); ok && isatty.IsTerminal(file.Fd()) {
+		if req.Method == http.MethodGet {
+			return req, nil
+		}
+		return nil, usagef("the body is read from standard input: add < body.json")
+	}
+	var err error
+	if req.Body, err = io.ReadAll(io.LimitReader(stdin, int64(relay.MaxMaxBody)+1)); err != nil {
+		return nil, fmt.Errorf("read the body: %w", err)
+	}
+	if len(req.Body) > int(relay.MaxMaxBody) {
+		return nil, fmt.Errorf("the body is over %s, which no source accepts", relay.MaxMaxBody)
+	}
+	return req, nil
+}
+
+func addVerifyHeaders(header http.Header, given string) error {
+	if path, ok := strings.CutPrefix(given, "@"); ok {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		given = strings.TrimPrefix(string(text), "\ufeff")
+	}
+	for line := range strings.Lines(given) {
+		name, value, ok := strings.Cut(line, ":")
+		switch name = strings.TrimSpace(name); {
+		case strings.TrimSpace(line) == "" || strings.Contains(line, " HTTP/") && strings.Contains(name, " "):
+			// A captured request starts with its request line.
+		case !ok || name == "" || strings.ContainsAny(name, " \t="):
+			return usagef("-H takes a header as 'Name: value'")
+		default:
+			header.Add(name, strings.TrimSpace(value))
+		}
+	}
+	return nil
+}
+
+func (r verifyReport) print(out io.Writer) {
+	if !r.Valid {
+		fmt.Fprintf(out, "Not valid: %s.\n", r.Reason)
+		for _, hint := range r.Hints {
+			fmt.Fprintf(out, "  %s\n", hint)
+		}
+		return
+	}
+	fmt.Fprintf(out, "Valid %s signature.\n", r.Provider)
+	if r.Handshake {
+		fmt.Fprintln(out, "  It is a handshake, which Weir answers and does not deliver.")
+	}
+	var occurred string
+	if !r.OccurredAt.IsZero() {
+		occurred = r.OccurredAt.Format(time.RFC3339Nano)
+	}
+	for _, fact := range [][2]string{{"type", r.Type}, {"id", r.ProviderEventID}, {"entity", r.Entity}, {"time", occurred}} {
+		if fact[1] != "" {
+			fmt.Fprintf(out, "  %-7s %s\n", fact[0], printable(fact[1]))
+		}
+	}
+}
