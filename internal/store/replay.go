@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/weirhq/weir/internal/relay"
@@ -110,9 +112,10 @@ func (s *Store) addReplayPage(ctx context.Context, c *change, r *Replay, page *R
 		return ErrReplayMoved
 	}
 	var done int64
-	for destination, events := range page.Events {
+	for _, destination := range slices.Sorted(maps.Keys(page.Events)) {
+		events := page.Events[destination]
 		added, err := c.exec(ctx, `INSERT INTO replay_items (event_id, destination_id, replay_id)
-			SELECT id, $2, $3 FROM events WHERE id `+s.dialect.In("$1")+` ON CONFLICT DO NOTHING`, list(s, events), destination, r.ID)
+			SELECT id, CAST($2 AS BIGINT), CAST($3 AS BIGINT) FROM events WHERE id `+s.dialect.In("$1")+` ON CONFLICT DO NOTHING`, list(s, events), destination, r.ID)
 		if err != nil {
 			return err
 		}
@@ -159,9 +162,15 @@ func (s *Store) Replays(ctx context.Context, workspace relay.WorkspaceID, before
 	return s.replays(ctx, `workspace_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`, workspace, before, limit)
 }
 
-// OpenReplays returns the replays that have work left, oldest first. That includes clearing up after a cancelled one.
-func (s *Store) OpenReplays(ctx context.Context) ([]*Replay, error) {
-	return s.replays(ctx, `finished_at = 0 ORDER BY id`)
+// OpenReplays returns the replays that have work left, with their workspaces. That includes clearing up after a cancelled one.
+func (s *Store) OpenReplays(ctx context.Context) (map[int64]relay.WorkspaceID, error) {
+	open := map[int64]relay.WorkspaceID{}
+	return open, each(ctx, s.db, func(rows *sql.Rows) error {
+		var id, workspace int64
+		err := rows.Scan(&id, &workspace)
+		open[id] = relay.WorkspaceID(workspace)
+		return err
+	}, `SELECT id, workspace_id FROM replays WHERE finished_at = 0`)
 }
 
 // ReplayDestinations returns the destinations for which a replay has items left.

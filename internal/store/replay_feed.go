@@ -54,10 +54,10 @@ func unqueued(ctx context.Context, q Querier, f Feed, limit int) ([]relay.EventI
 }
 
 // AdvanceFeed counts the tried deliveries as done, and queues up to limit more,
-// oldest first. It returns how many it queued. An item is marked in the
+// oldest first. An item is marked in the
 // transaction that reopens its delivery, so none is ever queued twice.
-func (s *Store) AdvanceFeed(ctx context.Context, f Feed, tried []relay.EventID, limit int, force bool) (queued int, err error) {
-	return queued, s.writeBehind(ctx, func(c *change) error {
+func (s *Store) AdvanceFeed(ctx context.Context, f Feed, tried []relay.EventID, limit int, force bool) error {
+	return s.writeBehind(ctx, func(c *change) error {
 		var state ReplayState
 		if err := queryRow(ctx, c, `SELECT state FROM replays WHERE id = $1 `+s.dialect.ForUpdate, f.Replay).scan(&state); err != nil {
 			return err
@@ -77,7 +77,7 @@ func (s *Store) AdvanceFeed(ctx context.Context, f Feed, tried []relay.EventID, 
 		if err != nil {
 			return err
 		}
-		if queued = len(intact); queued > 0 {
+		if len(intact) > 0 {
 			if err := s.queueItems(ctx, c, f, intact, force); err != nil {
 				return err
 			}

@@ -1,0 +1,165 @@
+// Package replay sends stored events again, as durable jobs.
+//
+// A job first writes down all its matches, so that neither a restart nor its own
+// deliveries can change them. It then feeds each destination a window at a
+// time, which keeps the dispatcher's attention for live events.
+package replay
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+// pageSize is how many matches are written in one transaction.
+const pageSize = 1000
+
+// ErrBadResume means that a place to go on from is not one that Survey gave.
+var ErrBadResume = errors.New("not a place in a replay's matches")
+
+// A Selection says which events go to which destinations.
+type Selection struct {
+	Filter store.Filter `json:"filter"`
+	// To is zero for all of each event's destinations.
+	To relay.DestinationID `json:"to,omitempty"`
+}
+
+// Select turns a filter into a selection. Its destination, if it has one, is
+// where the events go, and need not have had them before.
+func Select(filter store.Filter) Selection {
+	selection := Selection{Filter: filter, To: filter.Destination}
+	if filter.Status == "" {
+		selection.Filter.Destination = 0
+	}
+	return selection
+}
+
+// wants says whether a destination gets an event.
+func (s *Selection) wants(d *relay.Destination, event store.Replayable) bool {
+	if s.To != 0 {
+		return d.ID == s.To
+	}
+	status, known := event.Statuses[d.ID]
+	if d.Removed || d.Source.Removed || d.Tunnel && !known {
+		return false
+	}
+	// Replaying what failed at one destination must not repeat it at those that took it.
+	switch s.Filter.Status {
+	case "":
+		return true
+	case relay.StatusHeld:
+		return status == relay.StatusPending
+	case relay.StatusFiltered:
+		return !known || status == relay.StatusFiltered
+	default:
+		return status == s.Filter.Status
+	}
+}
+
+// Survey returns the next page of a selection's matches, and changes nothing. It
+// goes from new to old, so events that arrive after the first page never match.
+func Survey(ctx context.Context, s *store.Store, selection *Selection, resume string) (*store.ReplayPage, error) {
+	var cursor store.Cursor
+	if resume != "" {
+		past, err := strconv.ParseUint(resume, 36, 63)
+		if err != nil {
+			return nil, ErrBadResume
+		}
+		cursor.Past = relay.EventID(past)
+	}
+	step, err := s.Walk(ctx, &selection.Filter, cursor, pageSize)
+	if err != nil {
+		return nil, err
+	}
+	events, err := s.Replayables(ctx, step.IDs)
+	if err != nil {
+		return nil, err
+	}
+	page := &store.ReplayPage{Events: map[relay.DestinationID][]relay.EventID{}}
+	if !step.Done {
+		page.Resume = strconv.FormatInt(int64(step.Next.Past), 36)
+	}
+	catalog := s.Catalog()
+	for _, event := range events {
+		if page.Matched++; !event.HasPayload {
+			page.Expired++
+			continue
+		}
+		again := false
+		for _, d := range catalog.Sources[event.Source].Destinations {
+			if selection.wants(d, event) {
+				page.Events[d.ID] = append(page.Events[d.ID], event.ID)
+				page.Deliveries++
+				again = again || event.Statuses[d.ID] == relay.StatusDelivered
+			}
+		}
+		if again {
+			page.Delivered++
+		}
+	}
+	return page, nil
+}
+
+// Start creates a replay, which the Runner then sees through on whichever node.
+// One that fits in a window is queued when Start returns.
+func Start(ctx context.Context, s *store.Store, selection Selection, order store.ReplayOrder) (*store.Replay, error) {
+	const patience = time.Second
+	var err error
+	if order.Selection, err = json.Marshal(selection); err != nil {
+		return nil, err
+	}
+	first, err := Survey(ctx, s, &selection, "")
+	if err != nil {
+		return nil, err
+	}
+	workspace := selection.Filter.Workspace
+	id, err := s.CreateReplay(ctx, workspace, order, first)
+	if err != nil {
+		return nil, fmt.Errorf("start the replay: %w", err)
+	}
+	// From here on this only does early what the Runner would, so a failure loses nothing.
+	for began := time.Now(); ; {
+		r, err := s.Replay(ctx, workspace, id)
+		switch {
+		case err != nil:
+			return nil, err
+		case r.Deliveries > window:
+			return r, nil
+		case r.State == store.ReplayRunning:
+			queueAll(ctx, s, r)
+			return s.Replay(ctx, workspace, id)
+		case r.State != store.ReplayMatching || time.Since(began) > patience || matchMore(ctx, s, r) != nil:
+			return r, nil
+		}
+	}
+}
+
+func queueAll(ctx context.Context, s *store.Store, r *store.Replay) {
+	destinations, _ := s.ReplayDestinations(ctx, r.ID)
+	for _, destination := range destinations {
+		_ = s.AdvanceFeed(ctx, store.Feed{Replay: r.ID, Destination: destination}, nil, window, r.Force)
+	}
+}
+
+// matchMore adds a page to a replay, unless someone else just did.
+func matchMore(ctx context.Context, s *store.Store, r *store.Replay) error {
+	var selection Selection
+	if err := json.Unmarshal(r.Selection, &selection); err != nil {
+		return err
+	}
+	page, err := Survey(ctx, s, &selection, r.Resume)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	if err := s.AddReplayPage(ctx, r, page); err != nil && !errors.Is(err, store.ErrReplayMoved) {
+		return err
+	}
+	return store.Rest(ctx, began)
+}

@@ -1,0 +1,134 @@
+// Package retention removes what has been kept for long enough, in batches
+// small enough that acknowledgements do not notice.
+//
+// Each workspace has a cursor that passes every event once, as it comes of age.
+// An event that cannot go yet is marked in the store, which names it again
+// when it can. So the work follows the number of events that expire, and not
+// the number that are kept.
+package retention
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+// How long things other than events are kept. Daily tallies stay for good.
+const (
+	// leastRejected leaves time to notice a wrong secret, however short the retention.
+	leastRejected = 7 * day
+	keepReplays   = 30 * day
+	keepMinutes   = 3 * day
+	keepHours     = 100 * day
+
+	day = 24 * time.Hour
+)
+
+const (
+	batchSize   = 256
+	choresEvery = 6 * time.Hour
+	// Sweeps come four times in the shortest retention, within these bounds.
+	minInterval, maxInterval = 100 * time.Millisecond, 10 * time.Second
+)
+
+// Of returns how long a workspace keeps payloads: its own setting, capped by its plan's.
+func Of(w *relay.Workspace) time.Duration {
+	own := cmp.Or(w.Retention, relay.DefaultRetention)
+	return min(own, cmp.Or(w.Limits.Retention, own)).Std()
+}
+
+// A Sweeper applies retention. One node of a cluster runs it.
+type Sweeper struct {
+	store   *store.Store
+	log     *slog.Logger
+	changed chan struct{}
+	// workspaces is nil until it is read from the store.
+	workspaces map[relay.WorkspaceID]*workspace
+}
+
+// New returns a Sweeper.
+func New(s *store.Store, log *slog.Logger) *Sweeper {
+	w := &Sweeper{store: s, log: log, changed: make(chan struct{}, 1)}
+	s.OnCatalog(func(*relay.Catalog) {
+		select {
+		case w.changed <- struct{}{}:
+		default:
+		}
+	})
+	return w
+}
+
+// Run sweeps until ctx ends. It may then be run again.
+func (w *Sweeper) Run(ctx context.Context) {
+	// Another node may have swept since this one last did.
+	w.workspaces = nil
+	var choresAt time.Time
+	for ctx.Err() == nil {
+		now := time.Now()
+		more, err := w.round(ctx, now)
+		if err == nil && now.After(choresAt) {
+			choresAt, err = now.Add(choresEvery), w.Prune(ctx, now)
+		}
+		wait := w.interval()
+		if err != nil && ctx.Err() == nil {
+			w.log.Warn("retention failed; it will be tried again", "error", err)
+			wait = maxInterval / 2
+		} else if more {
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-w.changed:
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (w *Sweeper) interval() time.Duration {
+	interval := maxInterval
+	for _, space := range w.workspaces {
+		interval = min(interval, space.Retention/4)
+	}
+	return max(interval, minInterval)
+}
+
+// Sweep removes all of the events' data that is due at a time. It must not run beside Run.
+func (w *Sweeper) Sweep(ctx context.Context, now time.Time) error {
+	for {
+		if more, err := w.round(ctx, now); err != nil || !more {
+			return err
+		}
+	}
+}
+
+// Prune removes the old rejected requests, replays and tallies.
+func (w *Sweeper) Prune(ctx context.Context, now time.Time) error {
+	keep := keeper(w.store.Catalog())
+	return errors.Join(
+		w.store.PruneRejected(ctx, func(source relay.SourceID) time.Time {
+			payloads, _ := keep(source)
+			return now.Add(-max(payloads, leastRejected))
+		}),
+		w.store.PruneReplays(ctx, now.Add(-keepReplays)),
+		w.store.PruneTallies(ctx, time.Minute, now.Add(-keepMinutes)),
+		w.store.PruneTallies(ctx, time.Hour, now.Add(-keepHours)),
+	)
+}
+
+// keeper returns how long each source's payloads and rows stay.
+func keeper(catalog *relay.Catalog) func(relay.SourceID) (payloads, rows time.Duration) {
+	return func(id relay.SourceID) (payloads, rows time.Duration) {
+		source := catalog.Sources[id]
+		if source == nil {
+			// It is newer than this catalog. Retention looks again when this has passed.
+			return relay.KeyLifetime, relay.KeyLifetime
+		}
+		payloads = Of(source.Workspace)
+		return payloads, max(payloads, relay.KeyLifetime)
+	}
+}
