@@ -82,11 +82,14 @@ func (c courier) mailClient(session context.Context, channel relay.ChannelSettin
 // explainMail leaves out the server's own words, which can repeat a login.
 func explainMail(err error) string {
 	if refused, ok := errors.AsType[*mail.SendError](err); ok {
-		what := "the message"
-		if refused.Reason == mail.ErrSMTPMailFrom {
+		var what string
+		switch refused.Reason {
+		case mail.ErrSMTPMailFrom:
 			what = "the sender"
-		} else if refused.Reason == mail.ErrSMTPRcptTo {
+		case mail.ErrSMTPRcptTo:
 			what = "a recipient"
+		default:
+			what = "the message"
 		}
 		if refused.ErrorCode() == 0 {
 			return "the connection broke while " + what + " was sent"

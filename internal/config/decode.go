@@ -198,12 +198,15 @@ func (r *reader) decodeScalar(node *yaml.Node, field string, target reflect.Valu
 	case node.Style == 0 && strings.IndexAny(node.Value, "“‘„") == 0:
 		r.failAt(node.Line, field, "starts with a curly quote, which would become part of the value; use straight quotes")
 		return
+	case node.Style == 0 && strings.TrimFunc(node.Value, invisible) != node.Value:
+		r.failAt(node.Line, field, "starts or ends with a non-breaking or invisible space; remove it")
+		return
 	}
 	text, ok := r.expand(node.Line, field, node.Value)
 	if !ok {
 		return
 	}
-	zeroIsDefault := !strings.HasPrefix(field, "plans.") && !strings.Contains(field, ".custom.")
+	zeroIsDefault := !strings.HasPrefix(field, "plans.")
 	switch err := setScalar(target, text); {
 	case err != nil:
 		r.failAt(node.Line, field, "%v", err)

@@ -61,6 +61,7 @@ func unreadable(c rune) bool {
 
 func syntaxProblem(err error, data []byte) (line int, message string) {
 	const quote = "put the value in quotes"
+	const afterColonNBSP = "a non-breaking space follows the colon; use an ordinary one"
 	loadErr, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return 1, "it could not be parsed"
@@ -72,6 +73,12 @@ func syntaxProblem(err error, data []byte) (line int, message string) {
 	switch {
 	case strings.Trim(indent, " ") != "":
 		return line, "the line is indented with a tab or a non-breaking space; use ordinary spaces"
+	case strings.HasPrefix(text, "```"):
+		return line, "this is a Markdown fence; remove the lines that start with ```"
+	case strings.Contains(text, ":\u00a0"):
+		return line, afterColonNBSP
+	case line > 1 && line <= len(lines) && bytes.Contains(lines[line-2], []byte(":\u00a0")):
+		return line - 1, afterColonNBSP
 	// These two messages would repeat part of the value.
 	case strings.Contains(message, "anchor"):
 		return line, "* starts an alias, but no such anchor comes before it; if it is text, " + quote
@@ -85,6 +92,11 @@ func syntaxProblem(err error, data []byte) (line int, message string) {
 		return min(line, len(lines)), fmt.Sprintf("%s, %s that starts on line %d", message, loadErr.ContextMsg, loadErr.ContextMark.Line)
 	}
 	return line, message
+}
+
+// invisible matches what a copy from a web page can leave around a value, and YAML does not trim.
+func invisible(c rune) bool {
+	return c > unicode.MaxASCII && (unicode.IsSpace(c) || unicode.Is(unicode.Cf, c))
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
