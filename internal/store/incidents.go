@@ -87,11 +87,16 @@ type Refusal struct {
 // LastRefusals returns a source's latest requests that failed verification, newest first:
 // those that carried a well-formed signature, or the others. It looks at no more than 100.
 func (s *Store) LastRefusals(ctx context.Context, source relay.SourceID, wellFormed bool) ([]Refusal, error) {
+	worth := `worth = 0`
+	if wellFormed {
+		worth = `worth > 0`
+	}
 	return collect(ctx, s.db, func(rows *sql.Rows) (r Refusal, err error) {
 		var id int64
 		err = rows.Scan(&id, &r.Reason)
 		r.At = relay.EventID(id).Time()
 		return r, err
-	}, `SELECT id, reason FROM (SELECT id, reason, status FROM rejected WHERE source_id = $1 AND worth = $2 ORDER BY id DESC LIMIT 100) latest
-		WHERE status = $3 ORDER BY id DESC`, source, int64(flag(wellFormed, 1)), http.StatusUnauthorized)
+	}, `SELECT id, reason FROM rejected
+		WHERE id IN (SELECT id FROM rejected WHERE source_id = $1 AND `+worth+` ORDER BY id DESC LIMIT 100)
+		AND status = $2 ORDER BY id DESC`, source, http.StatusUnauthorized)
 }
