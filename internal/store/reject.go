@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/weirhq/weir/internal/relay"
@@ -119,7 +121,7 @@ func (s *Store) writeRejected(ctx context.Context, group []*rejectOp) error {
 				return err
 			}
 		}
-		for source := range sources {
+		for _, source := range slices.Sorted(maps.Keys(sources)) {
 			if err := s.evictRejected(ctx, c, source); err != nil {
 				return err
 			}

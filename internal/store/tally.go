@@ -76,7 +76,8 @@ type tallyBuffer struct {
 	types  map[sourceType]bool
 	dirty  chan struct{}
 	// flushing lets FlushTallies wait for a flush that is under way.
-	flushing sync.Mutex
+	flushing     sync.Mutex
+	writtenTypes map[sourceType]bool
 }
 
 // Count adds to a metric now.
@@ -151,55 +152,87 @@ func (s *Store) FlushTallies(ctx context.Context) error {
 	keys := slices.SortedFunc(maps.Keys(counts), func(a, b tallyKey) int {
 		return cmp.Or(cmp.Compare(a.metric, b.metric), cmp.Compare(a.subject, b.subject), cmp.Compare(a.minute, b.minute))
 	})
-	for len(keys) > 0 {
-		chunk := keys[:min(len(keys), talliesPerCommit)]
-		if err := s.writeTallies(ctx, chunk, counts, types); err != nil {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			for _, key := range keys {
-				b.add(key.metric, key.subject, counts[key].n, counts[key].last)
-			}
-			maps.Copy(b.types, types)
-			return err
-		}
-		keys, types = keys[len(chunk):], nil
-	}
-	return nil
-}
-
-func (s *Store) writeTallies(ctx context.Context, keys []tallyKey, counts map[tallyKey]tally, types map[sourceType]bool) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
+	err := s.writeTypes(ctx, types)
+	for err == nil && len(keys) > 0 {
+		chunk := keys[:min(len(keys), talliesPerCommit)]
+		if err = s.writeTallies(ctx, chunk, counts); err == nil {
+			keys = keys[len(chunk):]
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, key := range keys {
+		b.add(key.metric, key.subject, counts[key].n, counts[key].last)
+	}
+	if len(keys) > 0 {
+		maps.Copy(b.types, types)
+	}
+	return err
+}
+
+func (s *Store) writeTallies(ctx context.Context, keys []tallyKey, counts map[tallyKey]tally) error {
 	return s.write(ctx, func(c *change) error {
 		for _, key := range keys {
-			for _, span := range TallySpans {
-				seconds := int64(span.Seconds())
-				_, err := c.exec(ctx, `INSERT INTO tallies (span, metric, subject, at, n) VALUES ($1, $2, $3, $4, $5)
-					ON CONFLICT (span, metric, subject, at) DO UPDATE SET n = tallies.n + excluded.n`,
-					seconds, int64(key.metric), key.subject, key.minute*60/seconds*seconds, counts[key].n)
-				if err != nil {
-					return err
-				}
-			}
-			if key.metric >= MetricLatency {
-				continue
-			}
-			_, err := c.exec(ctx, `INSERT INTO activity (metric, subject, at) VALUES ($1, $2, $3)
-				ON CONFLICT (metric, subject) DO UPDATE SET at = excluded.at WHERE excluded.at > activity.at`,
-				int64(key.metric), key.subject, micros(counts[key].last))
-			if err != nil {
-				return err
-			}
-		}
-		for t := range types {
-			_, err := c.exec(ctx, `INSERT INTO event_types (source_id, type) SELECT $1, $2
-				WHERE (SELECT count(*) FROM event_types WHERE source_id = $1) < $3 ON CONFLICT DO NOTHING`, t.source, t.name, maxTypesPerSource)
-			if err != nil {
+			if err := c.writeTally(ctx, key, counts[key]); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// writeTally locks the widest row first, so that nodes in different minutes cannot deadlock.
+func (c *change) writeTally(ctx context.Context, key tallyKey, count tally) error {
+	if key.metric < MetricLatency {
+		_, err := c.exec(ctx, `INSERT INTO activity (metric, subject, at) VALUES ($1, $2, $3)
+			ON CONFLICT (metric, subject) DO UPDATE SET at = excluded.at WHERE excluded.at > activity.at`,
+			int64(key.metric), key.subject, micros(count.last))
+		if err != nil {
+			return err
+		}
+	}
+	for _, span := range slices.Backward(TallySpans) {
+		seconds := int64(span.Seconds())
+		_, err := c.exec(ctx, `INSERT INTO tallies (span, metric, subject, at, n) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (span, metric, subject, at) DO UPDATE SET n = tallies.n + excluded.n`,
+			seconds, int64(key.metric), key.subject, key.minute*60/seconds*seconds, count.n)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeTypes adds the types that this node has not written yet.
+func (s *Store) writeTypes(ctx context.Context, seen map[sourceType]bool) error {
+	const maxRemembered = 50_000
+	written := s.tallies.writtenTypes
+	maps.DeleteFunc(seen, func(t sourceType, _ bool) bool { return written[t] })
+	types := slices.SortedFunc(maps.Keys(seen), func(a, b sourceType) int {
+		return cmp.Or(cmp.Compare(a.source, b.source), cmp.Compare(a.name, b.name))
+	})
+	for chunk := range slices.Chunk(types, talliesPerCommit) {
+		err := s.write(ctx, func(c *change) error {
+			for _, t := range chunk {
+				_, err := c.exec(ctx, `INSERT INTO event_types (source_id, type) SELECT $1, $2
+					WHERE (SELECT count(*) FROM event_types WHERE source_id = $1) < $3 ON CONFLICT DO NOTHING`, t.source, t.name, maxTypesPerSource)
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if written == nil || len(written) > maxRemembered {
+		s.tallies.writtenTypes = map[sourceType]bool{}
+	}
+	maps.Copy(s.tallies.writtenTypes, seen)
+	return nil
 }
 
 // LastCounted returns when a metric last counted for each subject. For
