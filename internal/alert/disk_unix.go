@@ -4,7 +4,8 @@ package alert
 
 import "golang.org/x/sys/unix"
 
-func diskSpace(dir string) (free, total uint64, err error) {
+// DiskSpace returns the bytes that this user may still write on the disk that holds dir, and its size.
+func DiskSpace(dir string) (free, total uint64, err error) {
 	var stat unix.Statfs_t
 	err = unix.Statfs(dir, &stat)
 	block := uint64(stat.Bsize)                                  //nolint:gosec // never negative

@@ -44,7 +44,7 @@ type Monitor struct {
 func NewMonitor(s *store.Store, network *transport.Network, log *slog.Logger, dataDir string) *Monitor {
 	m := &Monitor{store: s, network: network, log: log, refusals: map[relay.SourceID]refusals{}}
 	if dataDir != "" && !s.Dialect().Shared {
-		m.disk = func() (uint64, uint64, error) { return diskSpace(dataDir) }
+		m.disk = func() (uint64, uint64, error) { return DiskSpace(dataDir) }
 	}
 	return m
 }

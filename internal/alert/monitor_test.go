@@ -176,7 +176,7 @@ func TestRemovedWithDeliveriesWaiting(t *testing.T) {
 }
 
 func TestDisk(t *testing.T) {
-	if free, total, err := diskSpace(t.TempDir()); err != nil || free == 0 || free > total {
+	if free, total, err := DiskSpace(t.TempDir()); err != nil || free == 0 || free > total {
 		t.Errorf("%d free of %d, %v", free, total, err)
 	}
 	onBoth(t, func(t *testing.T, w *world) {
