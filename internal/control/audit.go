@@ -1,9 +1,90 @@
 package control
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+const auditTimeout = 10 * time.Second
 
 // audit records something that the actor has done in the workspace they chose.
-// The action is noun.verb. Neither subject nor detail may hold a secret or a payload.
+// The action is noun.verb. Neither subject nor detail may hold a secret, a
+// payload or the text of a search, which may be a customer's address.
 func (c *Control) audit(ctx context.Context, actor Actor, action, subject, detail string) {
-	c.log.InfoContext(ctx, "audit", "actor", actor.Name, "action", action, "subject", subject, "detail", detail)
+	var id relay.WorkspaceID
+	if workspace := workspaceOf(c.store.Catalog(), actor); workspace != nil {
+		id = workspace.ID
+	}
+	c.auditIn(ctx, actor, id, action, subject, detail)
+}
+
+// auditInstallation is audit for what only the operator may read of.
+func (c *Control) auditInstallation(ctx context.Context, actor Actor, action, subject, detail string) {
+	c.auditIn(ctx, actor, 0, action, subject, detail)
+}
+
+// auditIn is audit for something found by its id, which for the operator may lie in any workspace.
+func (c *Control) auditIn(ctx context.Context, actor Actor, workspace relay.WorkspaceID, action, subject, detail string) {
+	// The deed is done, so hanging up must not hide it.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), auditTimeout)
+	defer cancel()
+	err := c.store.Audit(ctx, store.AuditEntry{
+		Workspace: workspace, At: c.gate.now(), Action: action,
+		Actor: actor.Name, Subject: fmt.Sprintf("%.300s", subject), Detail: fmt.Sprintf("%.1000s", detail),
+	})
+	if err != nil {
+		c.log.ErrorContext(ctx, "an action is missing from the audit log", "action", action, "workspace_id", workspace,
+			"role", actor.Role, "user_id", actor.User, "token_id", actor.Token, "error", err)
+	}
+}
+
+// AuditConfig records that the config file was applied.
+func (c *Control) AuditConfig(ctx context.Context, path string) {
+	c.auditInstallation(ctx, Operator(), "config.apply", path, "")
+}
+
+// An AuditEntry says who did what, and when.
+type AuditEntry struct {
+	At        time.Time `json:"at"`
+	Workspace string    `json:"workspace,omitempty" doc:"Absent for what concerns the whole installation"`
+	Actor     string    `json:"actor"`
+	Action    string    `json:"action" doc:"Such as token.create"`
+	Subject   string    `json:"subject,omitempty"`
+	Detail    string    `json:"detail,omitempty"`
+}
+
+// ListAudit reads a workspace's audit log, newest first. The operator reads every entry, unless they chose a workspace.
+func (c *Control) ListAudit(ctx context.Context, actor Actor, in Paging) (page Page[AuditEntry], err error) {
+	s, err := c.authorize(actor, RoleAdmin)
+	if err != nil {
+		return page, err
+	}
+	size, err := in.size()
+	if err != nil {
+		return page, err
+	}
+	query := store.AuditQuery{Workspace: s.workspace.ID, All: actor.Is(RoleOperator) && actor.Chosen == "", Limit: size + 1}
+	if in.Cursor != "" {
+		if query.Before, err = strconv.ParseInt(in.Cursor, 10, 64); err != nil || query.Before <= 0 {
+			return page, badCursor()
+		}
+	}
+	entries, err := c.store.AuditLog(ctx, query)
+	if len(entries) > size {
+		entries = entries[:size]
+		page.NextCursor = strconv.FormatInt(entries[size-1].ID, 10)
+	}
+	page.Items = mapped(entries, func(e store.AuditEntry) AuditEntry {
+		entry := AuditEntry{At: e.At, Actor: e.Actor, Action: e.Action, Subject: e.Subject, Detail: e.Detail}
+		if w := s.catalog.Workspaces[e.Workspace]; w != nil {
+			entry.Workspace = w.Name
+		}
+		return entry
+	})
+	return page, err
 }

@@ -32,11 +32,15 @@ type Control struct {
 	log           *slog.Logger
 	operatorToken string
 	publicURL     string
+	gate          *gate
 }
 
 // New returns a Control.
 func New(o Options) *Control {
-	return &Control{store: o.Store, network: o.Network, log: o.Log, operatorToken: o.OperatorToken, publicURL: o.PublicURL}
+	return &Control{
+		store: o.Store, network: o.Network, log: o.Log, operatorToken: o.OperatorToken, publicURL: o.PublicURL,
+		gate: newGate(),
+	}
 }
 
 // Log is where a face reports failures that it does not show to the caller.

@@ -1,0 +1,63 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"math"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// An AuditEntry says who did what, and when.
+type AuditEntry struct {
+	ID int64 `json:"-"`
+	// Workspace is zero for what concerns the whole installation.
+	Workspace relay.WorkspaceID `json:"-"`
+	At        time.Time         `json:"-"`
+	Action    string            `json:"-"`
+	// The rest is sealed.
+	Actor   string `json:"actor"`
+	Subject string `json:"subject,omitempty"`
+	Detail  string `json:"detail,omitempty"`
+}
+
+// Audit appends to the audit log. Nothing changes or deletes an entry.
+func (s *Store) Audit(ctx context.Context, entry AuditEntry) error {
+	return s.write(ctx, func(c *change) error {
+		err := queryRow(ctx, c, `INSERT INTO audit (workspace_id, at, action) VALUES ($1, $2, $3) RETURNING id`,
+			entry.Workspace, micros(entry.At), entry.Action).scan(&entry.ID)
+		if err != nil {
+			return err
+		}
+		return s.sealRow(ctx, c, "audit", entry.ID, entry)
+	})
+}
+
+// An AuditQuery selects entries.
+type AuditQuery struct {
+	Workspace relay.WorkspaceID
+	// All ignores Workspace.
+	All bool
+	// Before is above the highest id, or zero.
+	Before int64
+	Limit  int
+}
+
+// AuditLog returns entries, newest first.
+func (s *Store) AuditLog(ctx context.Context, q AuditQuery) ([]AuditEntry, error) {
+	if q.Before == 0 {
+		q.Before = math.MaxInt64
+	}
+	where, args := `id < $1`, []any{q.Before, q.Limit}
+	if !q.All {
+		where, args = where+` AND workspace_id = $3`, append(args, q.Workspace)
+	}
+	return collect(ctx, s.db, func(rows *sql.Rows) (e AuditEntry, err error) {
+		var sealed []byte
+		if err = rows.Scan(&e.ID, &e.Workspace, (*storedTime)(&e.At), &e.Action, &sealed); err == nil {
+			err = s.openJSON(sealed, identify("audit", e.ID), &e)
+		}
+		return e, err
+	}, `SELECT id, workspace_id, at, action, sealed FROM audit WHERE `+where+` ORDER BY id DESC LIMIT $2`, args...)
+}
