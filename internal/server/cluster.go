@@ -2,12 +2,15 @@ package server
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"os"
 	"time"
 
+	"github.com/weirhq/weir/internal/cluster"
 	"github.com/weirhq/weir/internal/dispatch"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
+	"github.com/weirhq/weir/internal/store/postgres"
 	"github.com/weirhq/weir/internal/store/sqlite"
 )
 
@@ -23,17 +26,36 @@ type coordinator interface {
 	Leave(ctx context.Context)
 }
 
-func (s *Server) openEngine(context.Context) (store.Engine, error) {
+func (s *Server) openEngine(ctx context.Context) (store.Engine, error) {
 	if s.options.DatabaseURL != "" {
-		return nil, errors.New("this build has no PostgreSQL engine")
+		return postgres.Open(ctx, s.options.DatabaseURL, s.log)
 	}
 	return sqlite.Open(s.options.DataDir)
 }
 
-func (s *Server) coordinate(context.Context, store.Engine) (coordinator, error) {
-	s.pool.OwnAll()
-	return alone{s.pool}, nil
+func (s *Server) coordinate(ctx context.Context, engine store.Engine) (coordinator, error) {
+	shared, ok := engine.(*postgres.Engine)
+	if !ok {
+		s.pool.OwnAll()
+		return alone{s.pool}, nil
+	}
+	host, _ := os.Hostname()
+	node, err := cluster.Join(ctx, cluster.Options{
+		Store: s.store, Engine: shared, Deliverer: s.pool, Name: fmt.Sprintf("%s (pid %d)", host, os.Getpid()), Log: s.log,
+	})
+	return member{node, min(linger, s.options.Grace)}, err
 }
+
+// linger gives a load balancer time to see /readyz fail.
+const linger = 5 * time.Second
+
+// member is the coordinator of a node on PostgreSQL.
+type member struct {
+	*cluster.Node
+	linger time.Duration
+}
+
+func (m member) Linger() time.Duration { return m.linger }
 
 // alone is the coordinator of a node that has its store to itself.
 type alone struct{ pool *dispatch.Pool }

@@ -8,8 +8,11 @@ import (
 	"time"
 )
 
-// migrationLock is an advisory lock's key: "weir" in ASCII.
-const migrationLock = 0x77656972
+// The keys of advisory locks, from "weir" in ASCII.
+const (
+	migrationLock int64 = 0x77656972<<8 + iota
+	membershipLock
+)
 
 // Migrate implements store.Engine. The lock belongs to a transaction of its own,
 // which works through a pooler, and which the server ends if this process freezes.

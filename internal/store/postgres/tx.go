@@ -126,7 +126,7 @@ func (t *tx) raw(use func(*pgx.Conn) error) error {
 func (t *tx) explain(err error) error {
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == lockNotAvailable {
 		t.engine.news.blocked.Store(true)
-		return fmt.Errorf("another session holds a lock: %w", context.DeadlineExceeded)
+		return fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
 	}
 	return err
 }

@@ -6,11 +6,12 @@ CREATE TABLE nodes (
     number     INTEGER PRIMARY KEY,
     owner      BIGINT      NOT NULL UNIQUE,
     name       TEXT        NOT NULL,
-    draining   BOOLEAN     NOT NULL,
+    -- 'active', 'leaving' or 'gone'. A node that is gone has no leases.
+    state      TEXT        NOT NULL,
     started_at TIMESTAMPTZ NOT NULL,
-    -- All of the owner's leases last until then, so one write renews them.
-    expires_at TIMESTAMPTZ NOT NULL
-);
+    -- All of the owner's leases last for a term from then, so one write renews them.
+    seen_at    TIMESTAMPTZ NOT NULL
+) WITH (fillfactor = 50);
 
 -- Destination 0 stands for the leadership. Owner 0 is nobody.
 CREATE TABLE leases (
