@@ -7,3 +7,6 @@ func Trust(e *Endpoint, certificates string) {
 	e.roots = x509.NewCertPool()
 	e.roots.AppendCertsFromPEM([]byte(certificates))
 }
+
+// PHPSerialize is exported for its fuzz target.
+var PHPSerialize = phpSerialize

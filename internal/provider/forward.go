@@ -24,9 +24,7 @@ func (e *Endpoint) Forward(p *relay.Payload, to string, now time.Time) relay.Req
 	}
 	m := open(&p.Request)
 	defer m.close()
-	if query := e.provider.schemes[0].query; query != nil {
-		out.URL = withQuery(to, query(m))
-	}
+	out.URL = withQuery(to, e.neededQuery(m))
 	if p.VerifiedBy == "" || len(e.bySecret) == 0 {
 		return out
 	}
@@ -40,6 +38,21 @@ func (e *Endpoint) Forward(p *relay.Payload, to string, now time.Time) relay.Req
 		e.replaceSiblings(m, chosen, keys, now)
 	}
 	return m.signed
+}
+
+// neededQuery is the part of the original query that a delivery cannot do without.
+func (e *Endpoint) neededQuery(m *message) string {
+	if m.Method == http.MethodPost || len(m.Body) > 0 {
+		if query := e.provider.schemes[0].query; query != nil {
+			return query(m)
+		}
+		return ""
+	}
+	// Such a request has its event in the query.
+	pairs := slices.DeleteFunc(strings.Split(rawQuery(m.URL), "&"), func(pair string) bool {
+		return e.TakesURLSecret() && queryOf("?"+pair).Has(tokenParameter)
+	})
+	return strings.Join(pairs, "&")
 }
 
 // signerFor returns the key that signs a stored event, and all keys of its secret.

@@ -49,7 +49,7 @@ type scheme struct {
 	description string
 	// embedded says that the proof is part of the body or the URL, so only a new request can be given one.
 	embedded bool
-	// query returns the part of the original query that a delivery cannot do without.
+	// query returns the parameters through which a delivery's URL covers its body.
 	query func(*message) string
 
 	template template

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -64,12 +63,9 @@ func signTwilio(m *message, k *key, _ time.Time) error {
 	return nil
 }
 
-// twilioQuery keeps the parameters of a GET, which are its event, and the hash that covers a JSON body.
+// twilioQuery keeps the hash that covers a JSON body.
 func twilioQuery(m *message) string {
-	switch {
-	case m.Method == http.MethodGet:
-		return rawQuery(m.URL)
-	case queryOf(m.URL).Has(twilioBodyHash):
+	if queryOf(m.URL).Has(twilioBodyHash) {
 		return twilioBodyHash + "=" + bodyHash(m)
 	}
 	return ""
