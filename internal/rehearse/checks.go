@@ -94,7 +94,7 @@ func (r *rehearsal) checkOverlap(ctx context.Context, first *checkout) error {
 		r.report.fault(CheckOnce, fmt.Sprintf("A checkout changes the state %s. With %d copies of each event at once it went %s.",
 			contrast(second.before, second.after), overlappingCopies, contrast(overlapped.before, overlapped.after)), fixOverlap)
 	default:
-		r.report.pass(CheckOnce, "")
+		r.report.pass(CheckOnce, "A checkout changed the state "+contrast(second.before, second.after)+", and copies added nothing.")
 	}
 	return err
 }
@@ -127,7 +127,7 @@ func (r *rehearsal) checkStale(ctx context.Context, c *checkout) error {
 	case ended == live:
 		r.blind(CheckStale, "The cancellation", ended)
 	default:
-		r.report.pass(CheckStale, "")
+		r.report.pass(CheckStale, "The cancellation changed the state "+contrast(live, ended)+", and it stayed so.")
 	}
 	return nil
 }

@@ -45,14 +45,14 @@ func (r *rehearsal) checkForgeries(ctx context.Context, _ *checkout) error {
 		return err
 	}
 	var accepted, mishandled []Result
+	var unanswered bool
 	for i, result := range together(len(requests), func(i int) Result { return r.sender.post(ctx, requests[i]) }) {
 		switch result.Type = names[i]; {
 		case result.OK:
 			accepted = append(accepted, result)
 		case r.timedOut(result) && r.late != nil:
 			// A slow handler that takes one request at a time cannot be told from one that hangs.
-			r.report.skip(CheckSignature, "The handler was too slow to answer them all.")
-			return nil
+			unanswered = true
 		case result.Code/100 != 4:
 			mishandled = append(mishandled, result)
 		}
@@ -62,6 +62,8 @@ func (r *rehearsal) checkForgeries(ctx context.Context, _ *checkout) error {
 		r.report.fault(CheckSignature, "These were not refused: "+outcomes(append(accepted, mishandled...))+".", fixForged)
 	case len(mishandled) > 0:
 		r.report.fault(CheckSignature, "These should get a 4xx: "+outcomes(mishandled)+".", fixCrash)
+	case unanswered:
+		r.report.skip(CheckSignature, "The handler was too slow to answer them all.")
 	default:
 		r.report.pass(CheckSignature, fmt.Sprintf("All %d got a 4xx.", len(requests)))
 	}
