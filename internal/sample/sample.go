@@ -102,9 +102,10 @@ func Lifecycle(provider string, options Options) ([]Event, error) {
 		return nil, fmt.Errorf("there are no sample events for %s, only for %s", provider, strings.Join(Providers(), ", "))
 	}
 	s := newStory(provider, options)
+	turns := map[Stage]int{}
 	for i, stage := range s.Stages {
-		s.Stage, s.Now = stage, s.Start.Add(time.Duration(i)*s.Step)
-		s.Changed = s.Now
+		turns[stage]++
+		s.begin(stage, turns[stage], s.Start.Add(time.Duration(i)*s.Step))
 		script(s)
 	}
 	return s.events, s.err

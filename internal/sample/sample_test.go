@@ -66,6 +66,19 @@ func TestSeedDecidesEveryByte(t *testing.T) {
 	}
 }
 
+func TestStagesSentApartHaveTheIdsOfTheWhole(t *testing.T) {
+	for _, provider := range sample.Providers() {
+		var apart []sample.Event
+		for _, stage := range sample.AllStages() {
+			apart = append(apart, lifecycle(t, provider, sample.Options{Seed: 1, Start: start, Stages: []sample.Stage{stage}})...)
+		}
+		whole := lifecycle(t, provider, sample.Options{Seed: 1, Start: start})
+		if !slices.EqualFunc(apart, whole, func(a, b sample.Event) bool { return a.ID == b.ID && a.Entity == b.Entity }) {
+			t.Errorf("%s: the ids depend on the other stages, so a later run would be taken for a repeat", provider)
+		}
+	}
+}
+
 func TestOneMakesEveryListedTypeAtTheGivenTime(t *testing.T) {
 	const customer = `"a\b"@example.com`
 	for _, provider := range sample.Providers() {

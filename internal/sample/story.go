@@ -46,9 +46,9 @@ type story struct {
 	Now, Changed time.Time
 	// Period is when the billing period began.
 	Period time.Time
-	// Bill counts the transactions or invoices. Billed is when the latest was made.
-	Bill   int
-	Billed time.Time
+	// Billed is when the latest transaction or invoice was made, and FirstBill says that it is the checkout's.
+	Billed    time.Time
+	FirstBill bool
 	// Previous is the subject's status before this change.
 	Previous string
 	// Event is the one being written, and Object names its object's template.
@@ -56,12 +56,17 @@ type story struct {
 	Object string
 
 	provider string
-	events   []Event
-	err      error
+	// turn names this occurrence of the stage, and billTurn the one that made the latest bill.
+	turn, billTurn string
+	// earlier is how many events came before this turn.
+	earlier int
+	events  []Event
+	err     error
 }
 
 func newStory(provider string, options Options) *story {
-	s := &story{Options: options, provider: provider}
+	// A recovery that is sent on its own pays the bill of an earlier run.
+	s := &story{Options: options, provider: provider, billTurn: string(PastDue) + "/1"}
 	s.Start = s.Start.UTC().Truncate(time.Microsecond)
 	s.Period, s.Billed = s.Start, s.Start
 	s.Step = cmp.Or(s.Step, DefaultStep)
@@ -74,9 +79,14 @@ func newStory(provider string, options Options) *story {
 	return s
 }
 
+func (s *story) begin(stage Stage, turn int, at time.Time) {
+	s.Stage, s.Now, s.Changed = stage, at, at
+	s.turn, s.earlier = fmt.Sprintf("%s/%d", stage, turn), len(s.events)
+}
+
 // bill opens a billing period, with a new transaction or invoice.
 func (s *story) bill() {
-	s.Bill++
+	s.billTurn, s.FirstBill = s.turn, s.Stage == Checkout
 	s.Period, s.Billed = s.Now, s.Now
 }
 
@@ -124,14 +134,16 @@ func (s *story) CustomData() (string, error) {
 // PeriodEnd is when the subscription next renews.
 func (s *story) PeriodEnd() time.Time { return s.Period.AddDate(0, 1, 0) }
 
-// Ids are hashes of the seed and a label, so that they depend on neither the time nor the stages.
+// Ids are hashes of the seed and a label, so that they depend on neither the time nor the other stages.
 func (s *story) hash(label string) [sha256.Size]byte {
 	return sha256.Sum256(fmt.Appendf(nil, "%d/%s", s.Seed, label))
 }
 
 // ThisEvent and ThisBill turn a label into one that changes with each event, or each bill.
-func (s *story) ThisEvent(label string) string { return label + "/" + strconv.Itoa(len(s.events)) }
-func (s *story) ThisBill(label string) string  { return label + "/" + strconv.Itoa(s.Bill) }
+func (s *story) ThisEvent(label string) string {
+	return fmt.Sprintf("%s/%s/%d", label, s.turn, len(s.events)-s.earlier)
+}
+func (s *story) ThisBill(label string) string { return label + "/" + s.billTurn }
 
 var crockford = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz")
 
