@@ -49,10 +49,10 @@ func indented(body []byte, indent string) []byte {
 
 func escapeSlashes(body []byte) []byte { return bytes.ReplaceAll(body, []byte("/"), []byte(`\/`)) }
 
-// awkward means the same as the body but for one name, in bytes that no serialiser would write.
+// awkward means the same as the body but for a name or title, in bytes that no serialiser would write.
 func awkward(body []byte) []byte {
 	body = escapeSlashes(indented(body, " \t"))
-	body = bytes.Replace(body, []byte(`"Example`), []byte(`"\u0045xample é 例 <&>`), 1)
+	body = bytes.Replace(body, []byte(`"Ex`), []byte(`"é 例 <&> \u0045x`), 1)
 	body = bytes.Replace(body, []byte(`"Pro"`), []byte(`"\u0050ro é 例 <&>"`), 1)
 	return slices.Concat(bytes.Replace(body, []byte("\n"), []byte("\r\n"), 1), []byte("\n"))
 }

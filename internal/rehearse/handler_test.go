@@ -193,3 +193,8 @@ func reserialised(body []byte) []byte {
 func reserialisedByPHP(body []byte) []byte {
 	return bytes.ReplaceAll(reserialised(body), []byte("/"), []byte(`\/`))
 }
+
+// asciiOnly is what a handler verifies if it has decoded the body with the wrong character set.
+func asciiOnly(body []byte) []byte {
+	return bytes.Map(func(r rune) rune { return min(r, '~') }, body)
+}

@@ -58,6 +58,7 @@ func TestFindsTheOneFaultOfEachHandler(t *testing.T) {
 		"crashes on a forgery":  {quirks{forged: func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }}, rehearse.CheckSignature, "connection"},
 		"re-serialises":         {quirks{rewrite: reserialised}, rehearse.CheckRawBody, "401"},
 		"re-serialises in PHP":  {quirks{rewrite: reserialisedByPHP}, rehearse.CheckRawBody, "401"},
+		"mangles non-ASCII":     {quirks{rewrite: asciiOnly}, rehearse.CheckRawBody, "401"},
 		"trims the body":        {quirks{rewrite: bytes.TrimSpace}, rehearse.CheckRawBody, "401"},
 		"refuses a repeat":      {quirks{repeat: 409}, rehearse.CheckRepeat, "409"},
 		"repeats the work":      {quirks{noDedupe: true}, rehearse.CheckOnce, "Repeats changed"},
