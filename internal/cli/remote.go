@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirhq/weir/internal/client"
 	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/credentials"
 )
 
 // A session is one run of a command that talks to a running Weir.
@@ -48,7 +50,12 @@ func workspaceFlag(command *cobra.Command) {
 
 // connect returns the client that the environment and a command's --workspace describe.
 func connect(command *cobra.Command) (*client.Client, error) {
-	token := os.Getenv("WEIR_TOKEN")
+	token, err := credentials.Token()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("there is no token: set WEIR_TOKEN, or run `weir serve` once as this user, which creates one")
+	} else if err != nil {
+		return nil, err
+	}
 	workspace, _ := command.Flags().GetString("workspace")
 	return client.New(cmp.Or(os.Getenv("WEIR_URL"), client.DefaultURL), token, cmp.Or(workspace, os.Getenv("WEIR_WORKSPACE")))
 }

@@ -10,15 +10,19 @@ package control
 import (
 	"log/slog"
 
+	"github.com/weirhq/weir/internal/endpoints"
+	"github.com/weirhq/weir/internal/ingest"
 	"github.com/weirhq/weir/internal/store"
 	"github.com/weirhq/weir/internal/transport"
 )
 
 // Options are what a Control works with.
 type Options struct {
-	Store   *store.Store
-	Network *transport.Network
-	Log     *slog.Logger
+	Store     *store.Store
+	Network   *transport.Network
+	Endpoints *endpoints.Cache
+	Receiver  *ingest.Receiver
+	Log       *slog.Logger
 	// OperatorToken is the operator's bearer token. Empty matches nothing.
 	OperatorToken string
 	// PublicURL is where providers reach the inbound listener.
@@ -27,19 +31,22 @@ type Options struct {
 
 // A Control runs operations. It is safe for concurrent use.
 type Control struct {
-	store         *store.Store
-	network       *transport.Network
-	log           *slog.Logger
-	operatorToken string
-	publicURL     string
-	gate          *gate
+	store           *store.Store
+	network         *transport.Network
+	log             *slog.Logger
+	operatorToken   string
+	publicURL       string
+	gate            *gate
+	endpoints       *endpoints.Cache
+	receiver        *ingest.Receiver
+	streams, trials quota
 }
 
 // New returns a Control.
 func New(o Options) *Control {
 	return &Control{
 		store: o.Store, network: o.Network, log: o.Log, operatorToken: o.OperatorToken, publicURL: o.PublicURL,
-		gate: newGate(),
+		endpoints: o.Endpoints, receiver: o.Receiver, gate: newGate(),
 	}
 }
 

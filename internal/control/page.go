@@ -1,6 +1,10 @@
 package control
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // The sizes of a page.
 const (
@@ -30,4 +34,23 @@ func badCursor() *Error {
 type Page[Item any] struct {
 	Items      []Item `json:"items"`
 	NextCursor string `json:"next_cursor,omitempty" doc:"Absent only when the list has ended"`
+}
+
+// pageByName pages through things that are sorted by a name.
+func pageByName[T any](all []T, paging Paging, name func(T) string) (Page[T], error) {
+	const mark = "after."
+	size, err := paging.size()
+	if err != nil {
+		return Page[T]{}, err
+	}
+	after, ok := strings.CutPrefix(paging.Cursor, mark)
+	if !ok && paging.Cursor != "" {
+		return Page[T]{}, badCursor()
+	}
+	all = slices.DeleteFunc(all, func(item T) bool { return name(item) <= after })
+	slices.SortFunc(all, func(a, b T) int { return strings.Compare(name(a), name(b)) })
+	if len(all) > size {
+		return Page[T]{Items: all[:size], NextCursor: mark + name(all[size-1])}, nil
+	}
+	return Page[T]{Items: all}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/weirhq/weir/internal/policy"
@@ -133,6 +134,9 @@ func (w *walk) sift(ctx context.Context, candidates []relay.EventID) (map[relay.
 	if f.Term != 0 {
 		query, args = query+s.spell(` AND instr(terms, $3) > 0`, ` AND (terms @> $3) IS TRUE`), append(args, s.dialect.Terms([]Term{f.Term}))
 	}
+	if f.Lane != 0 {
+		query, args = query+` AND lane = $`+strconv.Itoa(len(args)+1), append(args, int64(f.Lane))
+	}
 	var found []relay.EventID
 	err := each(ctx, s.db, func(rows *sql.Rows) error {
 		var id int64
@@ -159,8 +163,8 @@ func (w *walk) sift(ctx context.Context, candidates []relay.EventID) (map[relay.
 }
 
 func names(label relay.Label, text string) bool {
-	// An entity's id may follow its kind and a colon.
-	_, entityID, _ := strings.Cut(label.Entity, ":")
+	// An entity's id may follow its kind and a slash.
+	_, entityID, _ := strings.Cut(label.Entity, "/")
 	return strings.EqualFold(label.ProviderEventID, text) || strings.EqualFold(label.Entity, text) || strings.EqualFold(entityID, text)
 }
 

@@ -31,6 +31,8 @@ type Filter struct {
 	TypePattern string   `json:"type_pattern,omitempty"`
 	Types       []string `json:"types,omitempty"`
 	Term        Term     `json:"term,omitempty"`
+	// Lane is one entity's. Only a Term makes it quick.
+	Lane relay.Lane `json:"lane,omitempty"`
 	// Named must be the event's provider id or its entity's id.
 	Named string `json:"named,omitempty"`
 	// Destination must have a delivery of the event, and Status is then that delivery's.

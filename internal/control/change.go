@@ -1,0 +1,143 @@
+package control
+
+import (
+	"encoding"
+	"net"
+	"net/netip"
+	"net/url"
+	"reflect"
+	"strings"
+
+	"github.com/weirhq/weir/internal/config"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/transport"
+)
+
+// In a change, a nil field is left as it is, and an empty one returns to its default.
+
+func set[T any](setting, given *T) {
+	if given != nil {
+		*setting = *given
+	}
+}
+
+// setText is set for a duration, size or rate. It takes text so that a wrong one can be named.
+func setText[T any, P interface {
+	*T
+	encoding.TextUnmarshaler
+}](field string, setting P, given *string) error {
+	if given == nil {
+		return nil
+	}
+	*setting = *new(T)
+	if text := strings.TrimSpace(*given); text != "" {
+		if err := setting.UnmarshalText([]byte(text)); err != nil {
+			return Invalid(field, "%.200s", err.Error())
+		}
+	}
+	return nil
+}
+
+// givenFields names the fields that a change sets, for the audit log.
+func givenFields[Change any](change Change) string {
+	var names []string
+	for field, value := range reflect.ValueOf(change).Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); !value.IsZero() {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// checkNew refuses a name that is bad or taken, and anyone but the operator one too many.
+func (s *scope) checkNew(noun, name string, taken bool, have, most int) error {
+	if err := config.CheckName("name", name); err != nil {
+		return AsError(err)
+	}
+	if taken {
+		refusal := conflict("already_exists", "there is already a %s %s", noun, name).withHint("edit it, or choose another name")
+		refusal.Field = "name"
+		return refusal
+	}
+	if have >= most && !s.actor.Is(RoleOperator) {
+		return conflict("too_many", "the limit of %d %ss is reached", most, noun).withHint("remove one, or ask the operator")
+	}
+	return nil
+}
+
+// checkAddress refuses early a URL whose host plainly breaks the address rule.
+// It resolves and dials nothing: names are judged at each dial.
+func (c *Control) checkAddress(raw string, restricted bool) error {
+	u, err := url.Parse(raw)
+	if err != nil {
+		return Invalid("url", "is not a valid URL")
+	}
+	host, port := strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), u.Port()
+	if host == "localhost" || strings.HasSuffix(host, ".localhost") {
+		host = "127.0.0.1"
+	}
+	if port == "" {
+		if port = "443"; u.Scheme == "http" {
+			port = "80"
+		}
+	}
+	if _, err := netip.ParseAddr(host); err == nil {
+		if err := c.network.Dialer(restricted).Control("tcp", net.JoinHostPort(host, port), nil); err != nil {
+			refusal := Invalid("url", "%v", err)
+			refusal.Code = "address_refused"
+			return refusal
+		}
+	}
+	return nil
+}
+
+// showURL gives an admin a URL without its password, and others only its host.
+func (s *scope) showURL(raw string) string {
+	if raw == "" {
+		return ""
+	}
+	if u, err := url.Parse(raw); err == nil && s.actor.Is(RoleAdmin) {
+		return u.Redacted()
+	}
+	return transport.RedactURL(raw)
+}
+
+// checked turns what a config.Check function found into an Error.
+func checked(err error) error {
+	if err != nil {
+		return AsError(err)
+	}
+	return nil
+}
+
+func parseRanges(field string, texts []string) ([]netip.Prefix, error) {
+	var ranges []netip.Prefix
+	for _, text := range texts {
+		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if addr, notOne := netip.ParseAddr(strings.TrimSpace(text)); notOne == nil {
+			prefix, err = addr.Prefix(addr.BitLen())
+		}
+		if err != nil {
+			return nil, Invalid(field, "%.100q is not an address or a range such as 10.0.0.0/8", text)
+		}
+		ranges = append(ranges, prefix)
+	}
+	return ranges, nil
+}
+
+// A Secret is shown once, or to an admin who asks for it.
+type Secret struct {
+	Secret string `json:"secret"`
+}
+
+// live is the check that something can still be changed.
+func live(removed bool, origin relay.Origin, noun, name string) error {
+	if removed {
+		return wasRemoved(noun, name)
+	}
+	return editable(origin, noun, name)
+}
+
+func wasRemoved(noun, name string) *Error {
+	return conflict("removed", "the %s %s was removed", noun, name).withHint("create it again under the same name")
+}

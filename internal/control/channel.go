@@ -1,0 +1,253 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/weirhq/weir/internal/alert"
+	"github.com/weirhq/weir/internal/config"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+	"github.com/weirhq/weir/internal/transport"
+)
+
+const maxChannels = 20
+
+// A Channel is a place where alerts go.
+type Channel struct {
+	Name       string            `json:"name"`
+	Kind       relay.ChannelKind `json:"kind"`
+	Origin     relay.Origin      `json:"origin" doc:"file if the config file owns it, which makes it read-only here"`
+	URL        string            `json:"url,omitempty" doc:"Only its host, except a webhook's to an admin"`
+	ChatID     string            `json:"chat_id,omitempty"`
+	From       string            `json:"from,omitempty"`
+	To         []string          `json:"to,omitempty"`
+	Restricted bool              `json:"restricted,omitempty" doc:"It may only reach public addresses"`
+	NewSecret  string            `json:"new_secret,omitempty" doc:"A webhook's signing secret, when it has just been made"`
+}
+
+// A ChannelChange sets what it names.
+type ChannelChange struct {
+	URL           *string   `json:"url,omitempty" doc:"The webhook's, or for email smtp://user:password@host:port"`
+	SigningSecret *string   `json:"signing_secret,omitempty" doc:"Empty makes a new one"`
+	BotToken      *string   `json:"bot_token,omitempty"`
+	ChatID        *string   `json:"chat_id,omitempty"`
+	From          *string   `json:"from,omitempty"`
+	To            *[]string `json:"to,omitempty"`
+}
+
+// ChannelRef names an alert channel.
+type ChannelRef struct {
+	Channel string `json:"channel" path:"channel"`
+}
+
+// NewChannel asks for an alert channel.
+type NewChannel struct{ Body NamedChannel }
+
+// A NamedChannel is a new channel's name and settings.
+type NamedChannel struct {
+	Name string            `json:"name"`
+	Kind relay.ChannelKind `json:"kind" doc:"webhook, slack, discord, telegram or email"`
+	ChannelChange
+}
+
+// ChannelEdit asks for a change to an alert channel.
+type ChannelEdit struct {
+	ChannelRef
+	Body ChannelChange
+}
+
+func (s *scope) channel(name string) (*relay.Channel, error) {
+	for _, channel := range s.workspace.Channels {
+		if channel.Name == name {
+			return channel, nil
+		}
+	}
+	return nil, notFound("channel", name).withHint("`weir channels list` shows them")
+}
+
+func (s *scope) editableChannel(name string) (*relay.Channel, error) {
+	channel, err := s.channel(name)
+	if err != nil {
+		return nil, err
+	}
+	return channel, editable(channel.Origin, "channel", name)
+}
+
+func (s *scope) showChannel(channel *relay.Channel) Channel {
+	shown := Channel{
+		Name: channel.Name, Kind: channel.Kind, Origin: channel.Origin, URL: s.showURL(channel.URL),
+		ChatID: channel.ChatID, From: channel.From, To: channel.To, Restricted: channel.Restricted,
+	}
+	// A chat's URL is its whole credential.
+	if channel.Kind != relay.ChannelWebhook && channel.URL != "" {
+		shown.URL = transport.RedactURL(channel.URL)
+	}
+	return shown
+}
+
+// ListChannels returns the workspace's alert channels by name.
+func (c *Control) ListChannels(_ context.Context, actor Actor, in Paging) (Page[Channel], error) {
+	s, err := c.authorize(actor, RoleViewer)
+	if err != nil {
+		return Page[Channel]{}, err
+	}
+	return pageByName(mapped(s.workspace.Channels, s.showChannel), in, func(channel Channel) string { return channel.Name })
+}
+
+// ChannelSecret returns the secret with which a webhook channel's alerts are signed.
+func (c *Control) ChannelSecret(ctx context.Context, actor Actor, in ChannelRef) (Secret, error) {
+	s, err := c.authorize(actor, RoleAdmin)
+	if err != nil {
+		return Secret{}, err
+	}
+	channel, err := s.channel(in.Channel)
+	if err != nil {
+		return Secret{}, err
+	}
+	if channel.SigningSecret == "" {
+		return Secret{}, conflict("unsigned", "only a webhook channel has a signing secret, and %s is %s", channel.Name, channel.Kind)
+	}
+	c.audit(ctx, actor, "channel.show_secret", in.Channel, "")
+	return Secret{channel.SigningSecret}, nil
+}
+
+// CreateChannel adds an alert channel.
+func (c *Control) CreateChannel(ctx context.Context, actor Actor, in NewChannel) (Channel, error) {
+	return c.saveChannel(ctx, actor, "channel.create", in.Body.ChannelChange, func(s *scope) (*relay.Channel, error) {
+		existing, _ := s.channel(in.Body.Name)
+		blank := &relay.Channel{Name: in.Body.Name, ChannelSettings: relay.ChannelSettings{Kind: in.Body.Kind}}
+		return blank, s.checkNew("channel", in.Body.Name, existing != nil, len(s.workspace.Channels), maxChannels)
+	})
+}
+
+// EditChannel changes an alert channel.
+func (c *Control) EditChannel(ctx context.Context, actor Actor, in ChannelEdit) (Channel, error) {
+	return c.saveChannel(ctx, actor, "channel.edit", in.Body, func(s *scope) (*relay.Channel, error) { return s.editableChannel(in.Channel) })
+}
+
+func (c *Control) saveChannel(ctx context.Context, actor Actor, action string, change ChannelChange,
+	find func(*scope) (*relay.Channel, error),
+) (shown Channel, err error) {
+	err = c.edit(ctx, actor, RoleAdmin, func(s *scope, e *store.Editor) error {
+		before, err := find(s)
+		if err != nil {
+			return err
+		}
+		after := &relay.Channel{Name: before.Name, Origin: relay.OriginAPI}
+		if after.ChannelSettings, err = c.changeChannel(s, before, change); err != nil {
+			return err
+		}
+		var generated string
+		if after.Kind == relay.ChannelWebhook && after.SigningSecret == "" {
+			generated = store.NewSigningSecret()
+		}
+		after.SigningSecret = cmp.Or(after.SigningSecret, generated)
+		shown = s.showChannel(after)
+		shown.NewSecret = generated
+		_, err = e.PutChannel(ctx, s.workspace.ID, after.Name, after.Origin, after.ChannelSettings)
+		return err
+	})
+	if err != nil {
+		return Channel{}, err
+	}
+	c.audit(ctx, actor, action, shown.Name, givenFields(change))
+	return shown, nil
+}
+
+func (c *Control) changeChannel(s *scope, before *relay.Channel, change ChannelChange) (relay.ChannelSettings, error) {
+	after := before.ChannelSettings
+	// A form sends back the URL that it was shown.
+	if change.URL != nil && *change.URL != s.showChannel(before).URL {
+		after.URL = *change.URL
+	}
+	set(&after.SigningSecret, change.SigningSecret)
+	set(&after.BotToken, change.BotToken)
+	set(&after.ChatID, change.ChatID)
+	set(&after.From, change.From)
+	set(&after.To, change.To)
+	if err := checked(config.CheckChannel(&after)); err != nil || before.ID != 0 && after.URL == before.URL {
+		return after, err
+	}
+	if before.BotToken != "" && change.BotToken == nil {
+		return after, Invalid("bot_token", "must be given again with a new url, which it would be sent to")
+	}
+	after.Restricted = !s.actor.Is(RoleOperator)
+	return after, c.checkAddress(after.URL, after.Restricted)
+}
+
+// RemoveChannel stops alerts from going to a channel.
+func (c *Control) RemoveChannel(ctx context.Context, actor Actor, in ChannelRef) (None, error) {
+	err := c.edit(ctx, actor, RoleAdmin, func(s *scope, e *store.Editor) error {
+		channel, err := s.editableChannel(in.Channel)
+		if err != nil {
+			return err
+		}
+		return e.RemoveChannel(ctx, channel.ID)
+	})
+	if err == nil {
+		c.audit(ctx, actor, "channel.remove", in.Channel, "")
+	}
+	return None{}, err
+}
+
+// A ChannelTest is how a test alert fared.
+type ChannelTest struct {
+	Channel string `json:"channel"`
+	OK      bool   `json:"ok"`
+	Error   string `json:"error,omitempty"`
+}
+
+// TestChannel sends a channel a test alert, once.
+func (c *Control) TestChannel(ctx context.Context, actor Actor, in ChannelRef) (ChannelTest, error) {
+	s, err := c.authorize(actor, RoleAdmin)
+	if err != nil {
+		return ChannelTest{}, err
+	}
+	channel, err := s.channel(in.Channel)
+	if err != nil {
+		return ChannelTest{}, err
+	}
+	if !c.trials.add(s.workspace.ID, 1, maxTrials) {
+		return ChannelTest{}, tooManyTrials()
+	}
+	defer c.trials.add(s.workspace.ID, -1, maxTrials)
+	c.audit(ctx, actor, "channel.test", in.Channel, "")
+	result := ChannelTest{Channel: channel.Name, OK: true}
+	if err := alert.Test(ctx, c.network, channel); err != nil {
+		result.OK, result.Error = false, err.Error()
+	}
+	return result, nil
+}
+
+// A PastAlert is an alert in the history, with the words that the channels got.
+type PastAlert struct {
+	store.StoredAlert
+	Title string `json:"title"`
+	Text  string `json:"text"`
+}
+
+// ListAlerts returns a page of the workspace's alerts, newest first. The operator also sees the installation's.
+func (c *Control) ListAlerts(ctx context.Context, actor Actor, in Paging) (page Page[PastAlert], err error) {
+	s, err := c.authorize(actor, RoleViewer)
+	if err != nil {
+		return page, err
+	}
+	query := store.AlertQuery{Workspace: s.workspace.ID, Installation: actor.Is(RoleOperator)}
+	if query.Limit, err = in.size(); err != nil {
+		return page, err
+	}
+	if query.Before, err = strconv.ParseInt(cmp.Or(in.Cursor, "0"), 10, 64); err != nil || query.Before < 0 {
+		return page, badCursor()
+	}
+	alerts, err := c.store.AlertHistory(ctx, query)
+	if len(alerts) == query.Limit {
+		page.NextCursor = strconv.FormatInt(alerts[len(alerts)-1].ID, 10)
+	}
+	page.Items = mapped(alerts, func(a store.StoredAlert) PastAlert {
+		words := alert.Describe(a.Alert)
+		return PastAlert{StoredAlert: a, Title: words.Title, Text: words.Text}
+	})
+	return page, err
+}

@@ -1,0 +1,201 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weirhq/weir/internal/ingest"
+	"github.com/weirhq/weir/internal/provider"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+// recoveryTime is how long one call recovers before it hands back a cursor.
+const recoveryTime = time.Second
+
+// A Rejected is a request that was refused and kept.
+type Rejected struct {
+	ID         relay.EventID `json:"id" doc:"Also the event's id, if it is recovered"`
+	Source     string        `json:"source"`
+	ReceivedAt time.Time     `json:"received_at"`
+	Status     int           `json:"status" doc:"The answer that the sender got"`
+	Code       string        `json:"code"`
+	Reason     string        `json:"reason"`
+	WellFormed bool          `json:"well_formed" doc:"It carried something shaped like the provider's signature"`
+	Size       int64         `json:"size"`
+}
+
+// A RejectedStory is a rejected request with what may have caused it.
+type RejectedStory struct {
+	Rejected
+	Hints     []string `json:"hints"`
+	PassesNow bool     `json:"passes_now" doc:"Its signature verifies with the source's present settings"`
+	Request   *Request `json:"request,omitempty" doc:"Absent for a viewer. A captured token is shown only to an admin"`
+}
+
+// RejectedQuery asks for a page of rejected requests.
+type RejectedQuery struct {
+	Source string `json:"source,omitempty" query:"source"`
+	Since  string `json:"since,omitempty" query:"since"`
+	Until  string `json:"until,omitempty" query:"until"`
+	Paging
+}
+
+func showRejected(source *relay.Source, r *store.Rejected) Rejected {
+	return Rejected{
+		ID: r.ID, Source: source.Name, ReceivedAt: r.ID.Time(), Status: r.Status, Code: r.Code, Reason: r.Reason, WellFormed: r.WellFormed, Size: r.Size,
+	}
+}
+
+// ListRejected returns a page of the rejected requests that are kept, newest first.
+func (c *Control) ListRejected(ctx context.Context, actor Actor, in RejectedQuery) (page Page[Rejected], err error) {
+	s, err := c.authorize(actor, RoleViewer)
+	if err != nil {
+		return page, err
+	}
+	size, err := in.size()
+	if err != nil {
+		return page, err
+	}
+	_, past, err := parseCursor(in.Cursor)
+	if err != nil {
+		return page, err
+	}
+	f, err := c.resolve(ctx, s, EventFilter{Source: in.Source, Since: in.Since, Until: in.Until})
+	if err != nil {
+		return page, err
+	}
+	if past != 0 {
+		f.Before = min(f.Before, past)
+	}
+	found, err := c.store.ListRejected(ctx, store.Match{Sources: f.Sources, From: f.From, Before: f.Before, Limit: size + 1})
+	if err != nil {
+		return page, err
+	}
+	if len(found) > size {
+		found, page.NextCursor = found[:size], formatCursor(cursorPlain, found[size-1].ID)
+	}
+	page.Items = mapped(found, func(r *store.Rejected) Rejected { return showRejected(s.catalog.Sources[r.Source], r) })
+	return page, nil
+}
+
+// GetRejected returns a rejected request, with hints at the cause.
+func (c *Control) GetRejected(ctx context.Context, actor Actor, in EventRef) (story RejectedStory, err error) {
+	s, err := c.authorize(actor, RoleViewer)
+	if err != nil {
+		return story, err
+	}
+	id, err := parseEventID("id", in.ID)
+	if err != nil {
+		return story, err
+	}
+	r, err := c.store.Rejected(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || r != nil && s.sourceByID(r.Source) == nil {
+		return story, notFound("rejected request", id.String())
+	} else if err != nil {
+		return story, err
+	}
+	source := s.sourceByID(r.Source)
+	endpoint, err := c.endpoints.For(source)
+	if err != nil {
+		return story, err
+	}
+	story = RejectedStory{Rejected: showRejected(source, r), Hints: []string{}}
+	if r.Size == int64(len(r.Body)) && r.Code != ingest.CodeCaptured && r.Code != ingest.CodeSender {
+		story.Hints = append(story.Hints, endpoint.Diagnose(&r.Request, id.Time())...)
+		story.PassesNow = endpoint.Receive(&r.Request, id.Time()).Event
+	}
+	switch {
+	case r.Code != ingest.CodeCaptured && actor.Is(RoleMember):
+	case r.Code == ingest.CodeCaptured && actor.Is(RoleAdmin):
+		c.audit(ctx, actor.In(source.Workspace.Name), "source.show_captured_token", source.Name, id.String())
+	default:
+		return story, nil
+	}
+	story.Request, err = c.showRequest(source, r.Request)
+	return story, err
+}
+
+// Recovery asks for a source's rejected requests to be verified again.
+type Recovery struct{ Body RecoveryScope }
+
+// A RecoveryScope says which.
+type RecoveryScope struct {
+	Source string `json:"source"`
+	Since  string `json:"since,omitempty"`
+	Until  string `json:"until,omitempty"`
+	Cursor string `json:"cursor,omitempty" doc:"The next_cursor of the call before"`
+}
+
+// Recovered is what one call made of some rejected requests.
+type Recovered struct {
+	Recovered     int    `json:"recovered" doc:"Now stored, and being delivered"`
+	Repeats       int    `json:"repeats" doc:"They pass, and were already in the log"`
+	StillRejected int    `json:"still_rejected" doc:"They stay in the list"`
+	Reason        string `json:"reason,omitempty" doc:"Why the last of those does not pass"`
+	NextCursor    string `json:"next_cursor,omitempty" doc:"Call again with it until it is absent"`
+}
+
+// RecoverRejected verifies rejected requests again as of their arrival, oldest
+// first, and accepts those that now pass. A call works for about a second.
+func (c *Control) RecoverRejected(ctx context.Context, actor Actor, in Recovery) (result Recovered, err error) {
+	s, err := c.authorize(actor, RoleMember)
+	if err != nil {
+		return result, err
+	}
+	if in.Body.Source == "" {
+		return result, Invalid("source", "is required")
+	}
+	_, past, err := parseCursor(in.Body.Cursor)
+	if err != nil {
+		return result, err
+	}
+	f, err := c.resolve(ctx, s, EventFilter{Source: in.Body.Source, Since: in.Body.Since, Until: in.Body.Until})
+	if err != nil {
+		return result, err
+	}
+	source := s.catalog.Sources[f.Sources[0]]
+	if source.Removed {
+		return result, wasRemoved("source", source.Name)
+	}
+	defer func() {
+		if passed := result.Recovered + result.Repeats; passed > 0 {
+			c.audit(context.WithoutCancel(ctx), actor, "rejected.recover", source.Name, counted(passed, "request"))
+		}
+	}()
+	found, err := c.store.ListRejected(ctx, store.Match{Sources: f.Sources, From: max(f.From, past+1), Before: f.Before, OldestFirst: true, Limit: MaxLimit})
+	deadline := time.Now().Add(recoveryTime)
+	for i := 0; err == nil && i < len(found); i++ {
+		err = c.recoverOne(ctx, source, found[i].ID, &result)
+		if i+1 == MaxLimit || time.Now().After(deadline) {
+			result.NextCursor = formatCursor(cursorPlain, found[i].ID)
+			break
+		}
+	}
+	return result, err
+}
+
+func (c *Control) recoverOne(ctx context.Context, source *relay.Source, id relay.EventID, result *Recovered) error {
+	r, err := c.store.Rejected(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || err == nil && r.Code == ingest.CodeCaptured {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	receipt, err := c.receiver.Recover(ctx, source, r)
+	switch rejection, rejected := errors.AsType[*provider.Rejection](err); {
+	case rejected:
+		result.StillRejected++
+		result.Reason = rejection.Reason
+		return nil
+	case err != nil:
+		return err
+	case receipt.Repeat:
+		result.Repeats++
+	default:
+		result.Recovered++
+	}
+	// After a crash just here, recovering it again finds the event and counts a repeat.
+	return c.store.DeleteRejected(ctx, id)
+}

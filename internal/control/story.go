@@ -1,0 +1,238 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/weirhq/weir/internal/policy"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+	"github.com/weirhq/weir/internal/transport"
+)
+
+const (
+	// MaxShownBody is how much of a body a story holds.
+	MaxShownBody     = 256 << 10
+	maxShownAttempts = 100
+	// entityNeighbours is how many of an entity's events are shown on each side of one.
+	entityNeighbours = 100
+)
+
+// A Story is all that is known of an event.
+type Story struct {
+	Event
+	Workspace    string        `json:"workspace"`
+	Provider     string        `json:"provider"`
+	Request      *Request      `json:"request,omitempty" doc:"Absent for a viewer, and once the payload is gone"`
+	Unverified   bool          `json:"unverified,omitempty" doc:"It was stored without a check of its signature"`
+	Note         string        `json:"note,omitempty" doc:"Why there is no request or no delivery"`
+	Deliveries   []Delivery    `json:"deliveries"`
+	EntityEvents []EntityEvent `json:"entity_events" doc:"The events of its entity, itself included, in their own order"`
+	EntityCut    bool          `json:"entity_cut,omitempty" doc:"The entity may have events beyond these"`
+}
+
+// A Request is a request as it arrived, with its credentials masked.
+type Request struct {
+	Method  string   `json:"method"`
+	URL     string   `json:"url"`
+	Headers []Header `json:"headers"`
+	Body    string   `json:"body" doc:"Up to 256 KiB of it, if it is UTF-8. The body route has the exact bytes"`
+	Cut     bool     `json:"body_cut,omitempty"`
+	Binary  bool     `json:"body_binary,omitempty"`
+}
+
+// A Header is one header line.
+type Header struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// A Delivery is an event's passage to one destination.
+type Delivery struct {
+	Destination   string        `json:"destination"`
+	Status        relay.Status  `json:"status"`
+	Why           string        `json:"why" doc:"The status in a plain sentence"`
+	Cause         relay.Cause   `json:"cause"`
+	Reason        relay.Reason  `json:"reason,omitempty"`
+	Other         relay.EventID `json:"other,omitempty" doc:"The event that the reason names"`
+	NextAttemptAt time.Time     `json:"next_attempt_at,omitzero"`
+	SettledAt     time.Time     `json:"settled_at,omitzero"`
+	AttemptCount  int           `json:"attempt_count"`
+	Attempts      []Attempt     `json:"attempts" doc:"The latest 100, oldest first"`
+}
+
+// An Attempt is one request to a handler.
+type Attempt struct {
+	Number     int         `json:"number"`
+	Cause      relay.Cause `json:"cause"`
+	Stale      bool        `json:"stale,omitempty"`
+	At         time.Time   `json:"at"`
+	DurationMS float64     `json:"duration_ms"`
+	OK         bool        `json:"ok"`
+	Code       int         `json:"code,omitempty" doc:"The HTTP status, if there was a response"`
+	Error      string      `json:"error,omitempty"`
+	Location   string      `json:"location,omitempty" doc:"Where a redirect pointed"`
+	Answer     string      `json:"answer,omitempty" doc:"The start of the handler's answer. Not shown to a viewer"`
+}
+
+// An EntityEvent is an event among its entity's.
+type EntityEvent struct {
+	Event
+	Arrival int `json:"arrival" doc:"Its place among these by arrival, from 1"`
+}
+
+// GetEvent returns an event's whole story.
+func (c *Control) GetEvent(ctx context.Context, actor Actor, in EventRef) (story Story, err error) {
+	s, err := c.authorize(actor, RoleViewer)
+	if err != nil {
+		return story, err
+	}
+	event, source, unreadable := c.event(ctx, s, in.ID)
+	if event == nil {
+		return story, unreadable
+	}
+	summaries, err := c.store.Summaries(ctx, []relay.EventID{event.ID})
+	if err != nil {
+		return story, err
+	}
+	if len(summaries) == 0 {
+		return story, notFound("event", event.ID.String())
+	}
+	rows, err := c.showSummaries(ctx, s, summaries)
+	if err != nil {
+		return story, err
+	}
+	story = Story{Event: rows[0], Workspace: source.Workspace.Name, Provider: source.Provider, Unverified: unreadable == nil && event.VerifiedBy == ""}
+	switch {
+	case story.Erased:
+		story.Note = "It was erased."
+	case errors.Is(unreadable, store.ErrExpired):
+		story.Note = "Its payload has expired."
+	case unreadable != nil:
+		story.Note = "Its payload is damaged and cannot be read."
+	case len(story.Destinations) == 0:
+		story.Note = "It was only stored: the source had no destination when it arrived. A replay delivers it."
+	}
+	if unreadable == nil && actor.Is(RoleMember) {
+		if story.Request, err = c.showRequest(source, event.Request); err != nil {
+			return story, err
+		}
+	}
+	if story.Deliveries, err = c.showDeliveries(ctx, s, source, summaries[0]); err != nil {
+		return story, err
+	}
+	story.EntityEvents, story.EntityCut, err = c.entityEvents(ctx, s, source, summaries[0])
+	return story, err
+}
+
+func (c *Control) showRequest(source *relay.Source, request relay.Request) (*Request, error) {
+	endpoint, err := c.endpoints.For(source)
+	if err != nil {
+		return nil, err
+	}
+	request = endpoint.Mask(request)
+	shown := &Request{Method: request.Method, URL: request.URL, Headers: []Header{}, Binary: !utf8.Valid(request.Body)}
+	for _, name := range slices.Sorted(maps.Keys(request.Header)) {
+		for _, value := range request.Header[name] {
+			shown.Headers = append(shown.Headers, Header{name, value})
+		}
+	}
+	if !shown.Binary {
+		end := min(len(request.Body), MaxShownBody)
+		for end < len(request.Body) && !utf8.RuneStart(request.Body[end]) {
+			end--
+		}
+		shown.Body, shown.Cut = string(request.Body[:end]), end < len(request.Body)
+	}
+	return shown, nil
+}
+
+func (c *Control) showDeliveries(ctx context.Context, s *scope, source *relay.Source, event *store.Summary) ([]Delivery, error) {
+	healths, err := c.healths(ctx, source.Destinations)
+	if err != nil {
+		return nil, err
+	}
+	deliveries := []Delivery{}
+	for _, d := range event.Deliveries {
+		p := passage{Delivery: d, to: c.destinationOf(ctx, d), health: healths[d.Destination], now: time.Now()}
+		if p.attempts, err = c.store.Attempts(ctx, d.Event, d.Destination, maxShownAttempts); err != nil {
+			return nil, err
+		}
+		if p.ahead, err = c.ahead(ctx, p); err != nil {
+			return nil, err
+		}
+		shown := Delivery{
+			Destination: p.to.Name, Status: store.ShownStatus(d.Status, p.hold() != relay.HoldNone), Why: p.why(),
+			Cause: d.Cause, Reason: d.Reason, Other: d.Other, AttemptCount: d.Attempts, Attempts: mapped(p.attempts, s.showAttempt),
+		}
+		if shown.Status == relay.StatusPending {
+			shown.NextAttemptAt = d.DueAt
+		} else if shown.Status != relay.StatusHeld {
+			shown.SettledAt = d.DueAt
+		}
+		deliveries = append(deliveries, shown)
+	}
+	return deliveries, nil
+}
+
+// ahead returns the waiting event of the same entity that goes before a delivery, if there is one.
+func (c *Control) ahead(ctx context.Context, p passage) (relay.EventID, error) {
+	if p.Status != relay.StatusPending || !p.Lane.HasEntity() || p.to.Order == relay.OrderNone {
+		return 0, nil
+	}
+	waiting, err := c.store.LaneHeads(ctx, p.Destination, []relay.Lane{p.Lane}, entityNeighbours)
+	if err != nil {
+		return 0, err
+	}
+	slices.SortFunc(waiting, func(a, b *relay.Delivery) int { return policy.Compare(a.Stamp, b.Stamp) })
+	if oldest := policy.Oldest(waiting); oldest != nil && oldest.Event != p.Event {
+		return oldest.Event, nil
+	}
+	return 0, nil
+}
+
+func (s *scope) showAttempt(a relay.Attempt) Attempt {
+	shown := Attempt{Number: a.Number, Cause: a.Cause, Stale: a.Stale, At: a.At, DurationMS: millis(a.Duration), OK: a.OK(), Code: a.Code, Error: a.Error}
+	if s.actor.Is(RoleMember) {
+		shown.Answer, shown.Location = string(a.Body), a.Location
+	}
+	// A redirect often repeats the destination's URL, with its secrets.
+	if shown.Location != "" && !s.actor.Is(RoleAdmin) {
+		shown.Location = transport.RedactURL(a.Location)
+	}
+	return shown
+}
+
+func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+// entityEvents returns the events of an entity that arrived around one of them, and whether there may be more.
+func (c *Control) entityEvents(ctx context.Context, s *scope, source *relay.Source, event *store.Summary) ([]EntityEvent, bool, error) {
+	if event.Entity == "" {
+		return []EntityEvent{}, false, nil
+	}
+	f := &store.Filter{
+		Workspace: source.Workspace.ID, Sources: []relay.SourceID{source.ID}, Before: math.MaxInt64,
+		Term: c.store.TermOf(source.Workspace.ID, event.Entity), Lane: event.Lane,
+	}
+	ids, cut := []relay.EventID{event.Event}, false
+	for _, oldestFirst := range []bool{false, true} {
+		step, err := c.store.Walk(ctx, f, store.Cursor{Past: event.Event, OldestFirst: oldestFirst}, entityNeighbours)
+		if err != nil {
+			return nil, false, err
+		}
+		ids, cut = append(ids, step.IDs...), cut || !step.Done
+	}
+	slices.Sort(ids)
+	summaries, err := c.store.Summaries(ctx, ids)
+	if err != nil {
+		return nil, false, err
+	}
+	slices.SortFunc(summaries, func(a, b *store.Summary) int { return policy.Compare(a.Stamp, b.Stamp) })
+	rows, err := c.showSummaries(ctx, s, summaries)
+	return mapped(rows, func(e Event) EntityEvent { return EntityEvent{Event: e, Arrival: slices.Index(ids, e.ID) + 1} }), cut, err
+}

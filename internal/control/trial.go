@@ -1,0 +1,151 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/weirhq/weir/internal/dispatch"
+	"github.com/weirhq/weir/internal/policy"
+	"github.com/weirhq/weir/internal/provider"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/sample"
+)
+
+// A TestEvent is a harmless event that Weir sent to one of its own sources.
+type TestEvent struct {
+	ID   relay.EventID `json:"id"`
+	Type string        `json:"type"`
+}
+
+// testRequest returns a harmless request, signed as the source's provider would if Weir can.
+func (c *Control) testRequest(source *relay.Source, endpoint *provider.Endpoint) (sample.Event, error) {
+	now := time.Now()
+	test := sample.Test(source.Provider, rand.Uint64(), now) //nolint:gosec // it only has to differ from the last
+	if test.URL = c.inboundURL(source); source.Unverified {
+		return test, nil
+	}
+	return test, endpoint.Sign(&test.Request, now)
+}
+
+// TestSource sends a source a harmless signed event, which is stored and delivered like any other.
+func (c *Control) TestSource(ctx context.Context, actor Actor, in SourceRef) (TestEvent, error) {
+	s, err := c.authorize(actor, RoleAdmin)
+	if err != nil {
+		return TestEvent{}, err
+	}
+	source, err := s.source(in.Source)
+	if err != nil {
+		return TestEvent{}, err
+	}
+	if source.Removed {
+		return TestEvent{}, wasRemoved("source", source.Name)
+	}
+	endpoint, err := c.endpoints.For(source)
+	if err != nil {
+		return TestEvent{}, err
+	}
+	test, err := c.testRequest(source, endpoint)
+	if err != nil {
+		return TestEvent{}, conflict("cannot_sign", "Weir cannot make a test event for %s: %v", source.Name, err).
+			withHint("send one from the provider, or test the destination alone")
+	}
+	receipt, err := c.receiver.Inject(source, &test.Request)
+	if rejection, ok := errors.AsType[*provider.Rejection](err); ok {
+		return TestEvent{}, conflict("test_rejected", "%s rejected the test event: %s", source.Name, rejection.Reason)
+	} else if err != nil {
+		return TestEvent{}, err
+	}
+	c.audit(ctx, actor, "source.test", source.Name, receipt.Event.String())
+	return TestEvent{ID: receipt.Event, Type: test.Type}, nil
+}
+
+// A DestinationTest is how a handler answered a harmless event.
+type DestinationTest struct {
+	Attempt
+	ProviderSigned bool `json:"provider_signed" doc:"False if only Weir-Signature was set, which a provider's SDK does not accept"`
+}
+
+// TestDestination sends a handler one harmless event now, even while it is paused. The log and the streak are left alone.
+func (c *Control) TestDestination(ctx context.Context, actor Actor, in DestinationRef) (result DestinationTest, err error) {
+	s, d, err := c.findDestination(actor, RoleAdmin, in)
+	switch {
+	case err != nil:
+		return result, err
+	case d.Removed || d.Source.Removed:
+		return result, wasRemoved("destination", in.String())
+	case d.Tunnel:
+		return result, conflict("tunnel", "%s is behind `weir listen`", in).withHint("test its source instead")
+	}
+	endpoint, err := c.endpoints.For(d.Source)
+	if err != nil {
+		return result, err
+	}
+	if !c.trials.add(s.workspace.ID, 1, maxTrials) {
+		return result, tooManyTrials()
+	}
+	defer c.trials.add(s.workspace.ID, -1, maxTrials)
+	test, unsigned := c.testRequest(d.Source, endpoint)
+	event := &relay.Event{ID: c.store.IDs.Next(time.Now()), Source: d.Source.ID, Type: test.Type, Payload: relay.Payload{Request: test.Request}}
+	if unsigned == nil {
+		event.VerifiedBy = endpoint.Receive(&event.Request, time.Now()).VerifiedBy
+	}
+	c.audit(ctx, actor, "destination.test", in.String(), "")
+	attempt, err := dispatch.Try(ctx, c.network, endpoint, d, event)
+	return DestinationTest{Attempt: s.showAttempt(attempt), ProviderSigned: event.VerifiedBy != ""}, err
+}
+
+// maxTrials bounds a workspace's tests in flight, which no plan or concurrency setting does.
+const maxTrials = 4
+
+func tooManyTrials() *Error {
+	return &Error{Kind: KindBusy, Code: "too_many_tests", Message: "several tests are still waiting for an answer", Hint: "try again when they have ended"}
+}
+
+// FilterTrial asks whether a destination's settings would let a stored event through.
+type FilterTrial struct {
+	EventRef
+	Body Selection
+}
+
+// A Selection is a destination's types and filter.
+type Selection struct {
+	Types  []string `json:"types,omitempty"`
+	Filter string   `json:"filter,omitempty" doc:"A jq expression. Only the operator may try one"`
+}
+
+// A FilterVerdict is what a Selection makes of an event.
+type FilterVerdict struct {
+	Matched bool         `json:"matched"`
+	Reason  relay.Reason `json:"reason,omitempty" doc:"type, filter or filter_error"`
+	Error   string       `json:"error,omitempty"`
+}
+
+// TryFilter runs types and a jq filter on a stored event, and changes nothing.
+func (c *Control) TryFilter(ctx context.Context, actor Actor, in FilterTrial) (FilterVerdict, error) {
+	event, err := c.payload(ctx, actor, in.ID)
+	if err != nil {
+		return FilterVerdict{}, err
+	}
+	filter := in.Body.Filter
+	if filter == "" {
+		filter = "true"
+	} else if !actor.Is(RoleOperator) {
+		return FilterVerdict{}, operatorOnlyFilter()
+	}
+	compiled, err := policy.CompileFilter(filter)
+	if err != nil {
+		return FilterVerdict{}, Invalid("filter", "%v", err)
+	}
+	if !policy.WantsType(in.Body.Types, event.Type) {
+		return FilterVerdict{Reason: relay.ReasonType}, nil
+	}
+	verdict := FilterVerdict{}
+	if verdict.Matched, err = compiled.Match(ctx, event.Type, event.Body); err != nil {
+		verdict.Reason, verdict.Error = relay.ReasonFilterError, err.Error()
+	} else if !verdict.Matched {
+		verdict.Reason = relay.ReasonFilter
+	}
+	return verdict, nil
+}

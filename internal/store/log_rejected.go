@@ -1,0 +1,54 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+const rejectedColumns = `id, source_id, worth = 1, size, status, code, reason`
+
+func (r *Rejected) columns() []any {
+	return []any{(*int64)(&r.ID), (*int64)(&r.Source), &r.WellFormed, &r.Size, &r.Status, &r.Code, &r.Reason}
+}
+
+// ListRejected returns rejected requests without the requests themselves. It heeds a Match's sources, bounds, order and limit.
+func (s *Store) ListRejected(ctx context.Context, m Match) ([]*Rejected, error) {
+	// Adding 0 keeps the planner on the sources' own index entries, of which there are few.
+	return collect(ctx, s.db, func(rows *sql.Rows) (*Rejected, error) {
+		r := new(Rejected)
+		return r, rows.Scan(r.columns()...)
+	}, `SELECT `+rejectedColumns+` FROM rejected WHERE id IN (
+			SELECT id FROM rejected WHERE source_id `+s.dialect.In("$1")+` AND id + 0 >= $2 AND id + 0 < $3
+			ORDER BY id + 0`+direction(m.OldestFirst)+` LIMIT $4)
+		ORDER BY id`+direction(m.OldestFirst), list(s, m.Sources), int64(m.From), int64(m.Before), m.Limit)
+}
+
+// Rejected returns one rejected request whole, or ErrNotFound.
+func (s *Store) Rejected(ctx context.Context, id relay.EventID) (*Rejected, error) {
+	r := new(Rejected)
+	var sealed []byte
+	err := queryRow(ctx, s.db, `SELECT `+rejectedColumns+`, sealed FROM rejected WHERE id = $1`, int64(id)).scan(append(r.columns(), &sealed)...)
+	if err != nil {
+		return nil, err
+	}
+	payload, err := s.openPayload(sealed, rejectedIdentity(id))
+	r.Request = payload.Request
+	return r, err
+}
+
+// CountRejected counts what is kept of a source from an id on, and how much of that is well formed.
+func (s *Store) CountRejected(ctx context.Context, source relay.SourceID, from relay.EventID) (all, wellFormed int64, err error) {
+	err = queryRow(ctx, s.db, `SELECT count(*), CAST(coalesce(sum(worth), 0) AS BIGINT) FROM rejected WHERE source_id = $1 AND id + 0 >= $2`,
+		source, int64(from)).scan(&all, &wellFormed)
+	return all, wellFormed, err
+}
+
+// DeleteRejected forgets a rejected request.
+func (s *Store) DeleteRejected(ctx context.Context, id relay.EventID) error {
+	return s.write(ctx, func(c *change) error {
+		_, err := c.exec(ctx, `DELETE FROM rejected WHERE id = $1`, int64(id))
+		return err
+	})
+}
