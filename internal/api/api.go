@@ -77,7 +77,7 @@ func openRoute[In, Out any](r *router, pattern, summary string, do operation[In,
 func routeRaw[In, Out any](r *router, pattern, summary string, do func(context.Context, control.Actor, In) (*Out, error)) {
 	method, path, _ := strings.Cut(pattern, " ")
 	op := huma.Operation{
-		OperationID: huma.GenerateOperationID(method, path, nil), Method: method, Path: path, Summary: summary,
+		OperationID: huma.GenerateOperationID(method, path, new(Out)), Method: method, Path: path, Summary: summary,
 		Tags: []string{r.tag}, MaxBodyBytes: maxBody + 1, DefaultStatus: http.StatusOK,
 	}
 	if !r.open[method+" "+Prefix+path] {

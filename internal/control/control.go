@@ -27,6 +27,8 @@ type Options struct {
 	OperatorToken string
 	// PublicURL is where providers reach the inbound listener.
 	PublicURL string
+	// KeyPlace says where the master key came from: a path, or a variable's name.
+	KeyPlace string
 }
 
 // A Control runs operations. It is safe for concurrent use.
@@ -36,6 +38,7 @@ type Control struct {
 	log             *slog.Logger
 	operatorToken   string
 	publicURL       string
+	keyPlace        string
 	gate            *gate
 	endpoints       *endpoints.Cache
 	receiver        *ingest.Receiver
@@ -46,7 +49,7 @@ type Control struct {
 func New(o Options) *Control {
 	return &Control{
 		store: o.Store, network: o.Network, log: o.Log, operatorToken: o.OperatorToken, publicURL: o.PublicURL,
-		endpoints: o.Endpoints, receiver: o.Receiver, gate: newGate(),
+		endpoints: o.Endpoints, receiver: o.Receiver, keyPlace: o.KeyPlace, gate: newGate(),
 	}
 }
 

@@ -109,7 +109,7 @@ func (c *Control) GetRejected(ctx context.Context, actor Actor, in EventRef) (st
 	switch {
 	case r.Code != ingest.CodeCaptured && actor.Is(RoleMember):
 	case r.Code == ingest.CodeCaptured && actor.Is(RoleAdmin):
-		c.audit(ctx, actor.In(source.Workspace.Name), "source.show_captured_token", source.Name, id.String())
+		c.auditIn(ctx, actor, source.Workspace.ID, "source.show_captured_token", source.Name, id.String())
 	default:
 		return story, nil
 	}

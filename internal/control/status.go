@@ -20,6 +20,7 @@ type Status struct {
 	Role      Role           `json:"role" doc:"The caller's"`
 	Attention []Trouble      `json:"attention" doc:"What needs a person, the most urgent first"`
 	Sources   []SourceStatus `json:"sources"`
+	KeyPlace  string         `json:"key_place,omitempty" doc:"Where the master key is, which must be saved separately. Only for the operator"`
 	Channels  int            `json:"channels" doc:"How many alert channels the workspace has"`
 }
 
@@ -99,6 +100,9 @@ func (c *Control) Status(ctx context.Context, actor Actor, _ None) (Status, erro
 	}
 	now, sources := time.Now(), s.sources()
 	status := Status{Workspace: s.workspace.Name, Role: actor.Role, Attention: []Trouble{}, Sources: []SourceStatus{}, Channels: len(s.workspace.Channels)}
+	if actor.Is(RoleOperator) {
+		status.KeyPlace = c.keyPlace
+	}
 	destinations, err := c.destinationStatuses(ctx, s, destinationsOf(sources...))
 	if err != nil {
 		return status, err
