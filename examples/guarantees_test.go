@@ -32,7 +32,7 @@ func runDocumentedSQL(t *testing.T, driver, address string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer db.Close()
+	defer func() { _ = db.Close() }()
 	changed := func(result sql.Result, err error) bool {
 		t.Helper()
 		if err != nil {

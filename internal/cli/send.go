@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/weirhq/weir/internal/provider"
 	"github.com/weirhq/weir/internal/rehearse"
@@ -33,7 +32,7 @@ func (f *playFlags) addTo(command *cobra.Command, timeoutUsage string) {
 	flags.StringVar(&f.provider, "provider", "", "the provider to play")
 	flags.StringVar(&f.secret, "secret", "", "the secret that the handler verifies with (or WEIR_SECRET)")
 	flags.StringVar(&f.secretFile, "secret-file", "", "a file that holds the secret")
-	flags.StringArrayVarP(&f.headers, "header", "H", nil, "another header, as 'Name: value'")
+	flags.StringArrayVarP(&f.headers, "header", "H", nil, "another header, as 'Name: value', or @FILE with one a line")
 	flags.StringVar(&f.customer, "customer", "", "the customer's email address (default one at example.com)")
 	flags.StringArrayVar(&f.custom, "custom", nil, "the checkout's custom data or metadata, as key=value")
 	flags.DurationVar(&f.timeout, "timeout", 0, timeoutUsage)
@@ -55,12 +54,10 @@ func (f *playFlags) target(url string) (rehearse.Target, error) {
 	if f.timeout < 0 {
 		return target, usagef("--timeout cannot be negative")
 	}
-	for i, line := range f.headers {
-		name, value, ok := strings.Cut(line, ":")
-		if value = strings.TrimSpace(value); !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return target, usagef("header number %d is not of the form 'Name: value'", i+1)
+	for _, given := range f.headers {
+		if err := addVerifyHeaders(target.Header, given); err != nil {
+			return target, usagef("--header: %w", err)
 		}
-		target.Header.Add(name, value)
 	}
 	return target, nil
 }

@@ -172,11 +172,11 @@ func (h *handler) state(w http.ResponseWriter, r *http.Request) {
 	entity := r.PathValue("entity")
 	switch held := h.records[entity]; {
 	case h.view != nil:
-		fmt.Fprint(w, h.view(h, entity))
+		_, _ = fmt.Fprint(w, h.view(h, entity))
 	case held == nil:
 		http.NotFound(w, r)
 	default:
-		fmt.Fprintf(w, `{"id":%q,"row":%d,"status":%q,"work":%d}`, entity, held.serial, held.status, held.work)
+		_, _ = fmt.Fprintf(w, `{"id":%q,"row":%d,"status":%q,"work":%d}`, entity, held.serial, held.status, held.work)
 	}
 }
 
