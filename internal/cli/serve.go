@@ -20,16 +20,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/weirhq/weir/internal/credentials"
-	"github.com/weirhq/weir/internal/seal"
 	"github.com/weirhq/weir/internal/server"
-	"github.com/weirhq/weir/internal/store"
 )
 
 func init() { register(groupRun, serveCommand) }
 
 type serveFlags struct {
 	server.Options
-	publicURL, keyFile, logFormat string
+	publicURL, logFormat string
 }
 
 func serveCommand() *cobra.Command {
@@ -55,7 +53,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:7480", "the address for providers")
 	flags.StringVar(&f.AdminListen, "admin-listen", "127.0.0.1:7481", "the address for the dashboard, the API and metrics")
 	flags.StringVar(&f.publicURL, "public-url", "", "where providers reach Weir, such as https://hooks.example.com")
-	flags.StringVar(&f.keyFile, "key-file", "", "a file that holds the master key")
+	flags.StringVar(&f.KeyFile, "key-file", "", "a file that holds the master key")
 	flags.StringVar(&f.TLS.Domain, "domain", "", "serve HTTPS for this name on :443 with a certificate from Let's Encrypt, accepting its terms")
 	flags.StringVar(&f.TLS.ACMEDirectory, "acme-directory", "", "another ACME directory URL for --domain")
 	flags.StringVar(&f.TLS.Cert, "tls-cert", "", "serve providers over HTTPS with this PEM certificate")
@@ -155,8 +153,7 @@ func (f *serveFlags) serve(ctx context.Context) error {
 }
 
 func (f *serveFlags) start(ctx context.Context) (*server.Server, error) {
-	shared := f.DatabaseURL != ""
-	if shared && os.Getenv(credentials.TokenVariable) == "" {
+	if f.DatabaseURL != "" && os.Getenv(credentials.TokenVariable) == "" {
 		return nil, fmt.Errorf("every node on PostgreSQL needs the same %s and %s; make each with `openssl rand -hex 32`",
 			credentials.TokenVariable, credentials.KeyVariable)
 	}
@@ -167,22 +164,10 @@ func (f *serveFlags) start(ctx context.Context) (*server.Server, error) {
 	if f.Token = token; createdAt != "" {
 		f.Log.Info("created the operator's token; this user's weir commands find it by themselves", "file", createdAt)
 	}
-	var key credentials.Found
-	f.Keys = func(fresh bool) ([]seal.Key, error) {
-		var err error
-		key, err = credentials.Keys{File: f.keyFile, DataDir: f.DataDir, Explicit: shared}.Find(fresh)
-		if key.Created && err == nil {
-			f.Log.Warn("created the master key", "file", key.Path)
-		}
-		return key.Keys, err
-	}
 	relay, err := server.Start(ctx, f.Options)
-	if errors.Is(err, store.ErrWrongKey) {
-		return nil, fmt.Errorf("wrong master key in %s: %w", key.Place(), err)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
-	f.Log.Info("save the master key apart from the data and its backups: without it nothing can be read", "from", key.Place())
 	catalog := relay.Store().Catalog()
 	if home := catalog.WorkspacesByName[catalog.Installation.HomeWorkspace]; len(home.Sources) <= maxSourcesLogged {
 		for _, name := range slices.Sorted(maps.Keys(home.Sources)) {

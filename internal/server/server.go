@@ -13,10 +13,14 @@ import (
 	"time"
 
 	"github.com/weirhq/weir/internal/alert"
+	"github.com/weirhq/weir/internal/credentials"
 	"github.com/weirhq/weir/internal/dispatch"
 	"github.com/weirhq/weir/internal/endpoints"
 	"github.com/weirhq/weir/internal/ingest"
 	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/replay"
+	"github.com/weirhq/weir/internal/retention"
+	"github.com/weirhq/weir/internal/seal"
 	"github.com/weirhq/weir/internal/store"
 	"github.com/weirhq/weir/internal/transport"
 )
@@ -35,7 +39,9 @@ type Options struct {
 	// PublicURL may be nil.
 	PublicURL *url.URL
 	TLS       TLS
-	Keys      store.KeySource
+	// Key is the master key. If it is nil, the key is looked for in KeyFile and the usual places.
+	Key     *seal.Key
+	KeyFile string
 	// Token is the operator's.
 	Token string
 	// Grace is how long attempts in flight may take at shutdown.
@@ -47,6 +53,7 @@ type Options struct {
 type Server struct {
 	options   Options
 	log       *slog.Logger
+	key       credentials.Found
 	store     *store.Store
 	network   *transport.Network
 	endpoints *endpoints.Cache
@@ -74,13 +81,26 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.store, err = store.Open(ctx, engine, options.Keys, s.log); err != nil {
+	if s.store, err = store.Open(ctx, engine, s.findKey, s.log); errors.Is(err, store.ErrWrongKey) {
+		return nil, fmt.Errorf("wrong master key in %s: %w", s.key.Place(), err)
+	} else if err != nil {
 		return nil, err
 	}
+	s.log.Info("save the master key apart from the data and its backups: without it nothing can be read", "from", s.key.Place())
 	if err := s.assemble(ctx, engine, declaration); err != nil {
 		return nil, errors.Join(err, s.inbound.close(), s.admin.close(), s.store.Close())
 	}
 	return s, nil
+}
+
+func (s *Server) findKey(fresh bool) (_ []seal.Key, err error) {
+	finder := credentials.Keys{File: s.options.KeyFile, DataDir: s.options.DataDir, Explicit: s.options.DatabaseURL != ""}
+	if s.options.Key != nil {
+		s.key.Keys = []seal.Key{*s.options.Key}
+	} else if s.key, err = finder.Find(fresh); err == nil && s.key.Created {
+		s.log.Warn("created the master key", "file", s.key.Path)
+	}
+	return s.key.Keys, err
 }
 
 func (s *Server) assemble(ctx context.Context, engine store.Engine, declaration *relay.Declaration) (err error) {
@@ -115,6 +135,8 @@ func (s *Server) lead(ctx context.Context) {
 	}
 	var services sync.WaitGroup
 	for _, run := range []func(context.Context){
+		retention.New(s.store, s.log).Run,
+		replay.New(s.store, s.log).Run,
 		alert.NewSender(s.store, s.network, s.log).Run,
 		alert.NewMonitor(s.store, s.network, s.log, dataDir).Run,
 	} {

@@ -137,7 +137,12 @@ func (s *Store) writeEvents(ctx context.Context, c *change, ops []*acceptOp) err
 			if err := s.writeRepeat(ctx, c, o); err != nil {
 				return err
 			}
-		} else if s.dialect.Shared {
+			continue
+		}
+		if err := c.noteLateEvent(ctx, o.arrival.Event.ID); err != nil {
+			return err
+		}
+		if s.dialect.Shared {
 			wakes = appendWakes(wakes, o.arrival.Deliveries)
 		}
 	}
@@ -185,6 +190,9 @@ func (s *Store) writeRepeat(ctx context.Context, c *change, o *acceptOp) error {
 	if !hasPayload {
 		sealed := s.sealPayload(&event.Payload, payloadIdentity(o.original))
 		if _, err := c.exec(ctx, `INSERT INTO payloads (event_id, sealed) VALUES ($1, $2) ON CONFLICT DO NOTHING`, o.original, sealed); err != nil {
+			return err
+		}
+		if err := c.revisit(ctx, o.original, now); err != nil {
 			return err
 		}
 	}
