@@ -59,3 +59,8 @@ func (r *Receiver) addressedURL(request *http.Request, path string, trusted []ne
 	}
 	return scheme + "://" + host + path
 }
+
+// ClientAddress is who sent a request, to either listener, by way of the trusted proxies.
+func (r *Receiver) ClientAddress(request *http.Request) netip.Addr {
+	return sender(request, r.Store.Catalog().Installation.TrustedProxies)
+}
