@@ -42,9 +42,9 @@ func whoamiCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if me.Role == control.RoleOperator || len(me.Workspaces) != 1 {
+		if me.Role == control.RoleOperator {
 			return report(s, me, "%s", me.Name)
 		}
-		return report(s, me, "%s, %s of %s", me.Name, me.Role, me.Workspaces[0].Workspace)
+		return report(s, me, "%s, %s of %s", me.Name, me.Role, me.Workspace)
 	})
 }

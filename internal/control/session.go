@@ -90,6 +90,7 @@ func placesOf(catalog *relay.Catalog, actors ...Actor) []Place {
 type Identity struct {
 	Name       string  `json:"name"`
 	Role       Role    `json:"role"`
+	Workspace  string  `json:"workspace" doc:"The one that this request is about"`
 	Workspaces []Place `json:"workspaces"`
 }
 
@@ -99,7 +100,7 @@ func (c *Control) WhoAmI(_ context.Context, actor Actor, _ None) (Identity, erro
 	if err != nil {
 		return Identity{}, err
 	}
-	return Identity{Name: actor.Name, Role: actor.Role, Workspaces: placesOf(s.catalog, actor)}, nil
+	return Identity{Name: actor.Name, Role: actor.Role, Workspace: s.workspace.Name, Workspaces: placesOf(s.catalog, actor)}, nil
 }
 
 func signedOut() *Error {

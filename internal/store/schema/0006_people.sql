@@ -63,3 +63,9 @@ CREATE TABLE audit (
     sealed       BYTEA
 );
 CREATE INDEX audit_workspace ON audit (workspace_id, id);
+
+-- The plans that the config file does not own. Their limits are in installation.sealed.
+CREATE TABLE api_plans (name TEXT PRIMARY KEY);
+
+-- How far into its allowance a workspace was when it was last told, and in which month.
+CREATE TABLE usage_levels (workspace_id {{key}}, month BIGINT NOT NULL, level INTEGER NOT NULL);

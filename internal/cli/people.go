@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/control"
+)
+
+func init() { register(groupPeople, membersCommand, invitationsCommand, usersCommand) }
+
+func roleFlag(command *cobra.Command, role *control.Role, choices string) {
+	command.Flags().StringVar((*string)(role), "role", "", choices)
+	_ = command.MarkFlagRequired("role")
+}
+
+func membersCommand() *cobra.Command {
+	return parent("members", "Manage a workspace's people",
+		remote(&cobra.Command{Use: "list", Short: "List the workspace's people"}, func(ctx context.Context, s *session, _ []string) error {
+			page, err := s.ListMembers(ctx)
+			if err != nil {
+				return err
+			}
+			return printList(s, page.Items, "EMAIL|ROLE|JOINED", func(m control.Member) []string {
+				return []string{m.Email, string(m.Role), localTime(m.JoinedAt)}
+			})
+		}),
+		inviteCommand(),
+		setRoleCommand(),
+		remote(&cobra.Command{Use: "remove EMAIL", Short: "Remove a person, and the tokens that they made", Args: cobra.ExactArgs(1)},
+			func(ctx context.Context, s *session, args []string) error {
+				done, err := s.RemoveMember(ctx, control.Person{Email: args[0]})
+				if err != nil {
+					return err
+				}
+				return report(s, done, "Removed %s.", args[0])
+			}),
+	)
+}
+
+func inviteCommand() *cobra.Command {
+	var in control.InviteInput
+	command := &cobra.Command{
+		Use: "invite EMAIL", Short: "Print a link that lets one person join", Args: cobra.ExactArgs(1),
+		Long: "Print a link that lets one person join. Weir does not send it: pass it on yourself.",
+	}
+	roleFlag(command, &in.Body.Role, "viewer, member or admin")
+	return remote(command, func(ctx context.Context, s *session, args []string) error {
+		in.Body.Email = args[0]
+		link, err := s.Invite(ctx, in)
+		if err != nil {
+			return err
+		}
+		return s.printLink(link)
+	})
+}
+
+func setRoleCommand() *cobra.Command {
+	var in control.SetRoleInput
+	command := &cobra.Command{Use: "update EMAIL", Short: "Change a person's role", Args: cobra.ExactArgs(1)}
+	roleFlag(command, &in.Body.Role, "viewer, member or admin")
+	return remote(command, func(ctx context.Context, s *session, args []string) error {
+		in.Email = args[0]
+		member, err := s.SetRole(ctx, in)
+		if err != nil {
+			return err
+		}
+		return report(s, member, "%s now has the %s role.", member.Email, member.Role)
+	})
+}
+
+func invitationsCommand() *cobra.Command {
+	return parent("invitations", "Manage the links that `weir members invite` made",
+		remote(&cobra.Command{Use: "list", Short: "List unused invitations"}, func(ctx context.Context, s *session, _ []string) error {
+			page, err := s.ListInvitations(ctx)
+			if err != nil {
+				return err
+			}
+			return printList(s, page.Items, "EMAIL|ROLE|INVITED BY|EXPIRES", func(i control.Invitation) []string {
+				return []string{i.Email, string(i.Role), i.CreatedBy, ago(i.ExpiresAt)}
+			})
+		}),
+		remote(&cobra.Command{Use: "revoke EMAIL", Short: "Make an invitation's link worthless", Args: cobra.ExactArgs(1)},
+			func(ctx context.Context, s *session, args []string) error {
+				done, err := s.RevokeInvitation(ctx, control.Person{Email: args[0]})
+				if err != nil {
+					return err
+				}
+				return report(s, done, "Revoked the invitation for %s.", args[0])
+			}),
+	)
+}
+
+func usersCommand() *cobra.Command {
+	return parent("users", "Manage accounts, as the operator",
+		remote(&cobra.Command{Use: "list", Short: "List accounts"}, func(ctx context.Context, s *session, _ []string) error {
+			page, err := s.ListUsers(ctx)
+			if err != nil {
+				return err
+			}
+			return printList(s, page.Items, "ID|EMAIL|STATE|WORKSPACES", func(u control.User) []string {
+				return []string{u.ID, u.Email, stateOfUser(u), placesOfUser(u)}
+			})
+		}),
+		userCommand("reset-password", "Void a password, and print a link that sets a new one",
+			func(ctx context.Context, s *session, user control.UserRef) error {
+				link, err := s.ResetPassword(ctx, user)
+				if err != nil {
+					return err
+				}
+				return s.printLink(link)
+			}),
+		userCommand("disable", "Shut an account out, with the tokens that it made", setDisabled(true)),
+		userCommand("enable", "Let a disabled account in again", setDisabled(false)),
+	)
+}
+
+func stateOfUser(u control.User) string {
+	if u.Disabled {
+		return "disabled"
+	}
+	return "enabled"
+}
+
+func placesOfUser(u control.User) string {
+	var places []string
+	for _, place := range u.Workspaces {
+		places = append(places, fmt.Sprintf("%s (%s)", place.Workspace, place.Role))
+	}
+	return strings.Join(places, ", ")
+}
+
+type userAction func(ctx context.Context, s *session, user control.UserRef) error
+
+// userCommand acts on the one account that its argument names.
+func userCommand(name, short string, act userAction) *cobra.Command {
+	command := &cobra.Command{Use: name + " EMAIL|ID", Short: short, Args: cobra.ExactArgs(1)}
+	return remote(command, func(ctx context.Context, s *session, args []string) error {
+		page, err := s.ListUsers(ctx)
+		if err != nil {
+			return err
+		}
+		named := strings.ToLower(strings.TrimSpace(args[0]))
+		users := slices.DeleteFunc(page.Items, func(u control.User) bool { return u.ID != named && u.Email != named })
+		switch len(users) {
+		case 0:
+			return fmt.Errorf("there is no user %q; `weir users list` shows them", named)
+		case 1:
+			return act(ctx, s, control.UserRef{ID: users[0].ID})
+		}
+		for _, u := range users {
+			s.note("%s: %s", u.ID, placesOfUser(u))
+		}
+		return usagef("%d accounts have that address; give one's id, or --workspace", len(users))
+	})
+}
+
+func setDisabled(disabled bool) userAction {
+	return func(ctx context.Context, s *session, ref control.UserRef) error {
+		user, err := s.SetUserDisabled(ctx, control.SetUserDisabledInput{UserRef: ref, Body: control.UserChange{Disabled: disabled}})
+		if err != nil {
+			return err
+		}
+		return report(s, user, "%s is %s.", user.Email, stateOfUser(user))
+	}
+}

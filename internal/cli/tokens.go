@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/relay"
+)
+
+func init() { register(groupPeople, tokensCommand) }
+
+// A spanValue is a flag such as 90s or 30d.
+type spanValue relay.Duration
+
+func (*spanValue) Type() string            { return "duration" }
+func (v *spanValue) Set(text string) error { return (*relay.Duration)(v).UnmarshalText([]byte(text)) }
+
+func (v *spanValue) String() string {
+	if *v == 0 {
+		return ""
+	}
+	return relay.Duration(*v).String()
+}
+
+func tokensCommand() *cobra.Command {
+	return parent("tokens", "Manage API tokens",
+		createTokenCommand(),
+		remote(&cobra.Command{Use: "list", Short: "List the workspace's tokens"}, func(ctx context.Context, s *session, _ []string) error {
+			page, err := s.ListTokens(ctx)
+			if err != nil {
+				return err
+			}
+			return printList(s, page.Items, "ID|NAME|WORKSPACE|ROLE|MADE BY|EXPIRES", func(t control.Token) []string {
+				return []string{t.ID, t.Name, cmp.Or(t.Workspace, "(all)"), string(t.Role), t.CreatedBy, cmp.Or(ago(t.ExpiresAt), "never")}
+			})
+		}),
+		remote(&cobra.Command{Use: "revoke ID", Short: "End a token at once", Args: cobra.ExactArgs(1)},
+			func(ctx context.Context, s *session, args []string) error {
+				done, err := s.RevokeToken(ctx, control.TokenRef{ID: args[0]})
+				if err != nil {
+					return err
+				}
+				return report(s, done, "Revoked token %s.", args[0])
+			}),
+	)
+}
+
+func createTokenCommand() *cobra.Command {
+	var in control.CreateTokenInput
+	command := &cobra.Command{
+		Use: "create", Short: "Make a token, and print it once",
+		Example: "  weir tokens create --workspace acme --role member --name ci --expires 90d",
+	}
+	roleFlag(command, &in.Body.Role, "metrics, viewer, member or admin")
+	flags := command.Flags()
+	flags.StringVar(&in.Body.Name, "name", "", "what it is for")
+	flags.Var((*spanValue)(&in.Body.ExpiresIn), "expires", "how long it lasts, such as 12h or 90d (for ever by default)")
+	flags.BoolVar(&in.Body.AllWorkspaces, "all-workspaces", false, "let a metrics token read the whole installation")
+	return remote(command, func(ctx context.Context, s *session, _ []string) error {
+		if flags.Changed("expires") && in.Body.ExpiresIn == 0 {
+			return usagef("--expires must be more than zero; leave it out for a token that lasts")
+		}
+		token, err := s.CreateToken(ctx, in)
+		if err != nil {
+			return err
+		}
+		if !s.asJSON {
+			defer s.note("This is token %s, with the %s role in %s. It is not shown again.", token.ID, token.Role, cmp.Or(token.Workspace, "all workspaces"))
+		}
+		return report(s, token, "%s", token.Secret)
+	})
+}

@@ -1,0 +1,128 @@
+package control
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+const resetLifetime = 24 * time.Hour
+
+// A User is an account, which only the operator sees whole.
+type User struct {
+	ID         string  `json:"id"`
+	Email      string  `json:"email"`
+	Disabled   bool    `json:"disabled"`
+	Workspaces []Place `json:"workspaces"`
+}
+
+// A UserRef names an account.
+type UserRef struct {
+	ID string `path:"id"`
+}
+
+// A UserChange is an account's new state.
+type UserChange struct {
+	Disabled bool `json:"disabled"`
+}
+
+// SetUserDisabledInput is the input of SetUserDisabled.
+type SetUserDisabledInput struct {
+	UserRef
+	Body UserChange
+}
+
+// usersOf gathers places, which come account by account.
+func usersOf(catalog *relay.Catalog, places []store.Member) []User {
+	users := []User{}
+	for i, place := range places {
+		if i == 0 || places[i-1].ID != place.ID {
+			users = append(users, User{ID: strconv.FormatInt(place.ID, 10), Email: place.Email, Disabled: place.Disabled})
+		}
+		user := &users[len(users)-1]
+		user.Workspaces = append(user.Workspaces, placesOf(catalog, actorOfMember(place))...)
+	}
+	slices.SortStableFunc(users, func(a, b User) int { return strings.Compare(a.Email, b.Email) })
+	return users
+}
+
+// ListUsers lists by address every account, or those in the workspace that the operator chose.
+func (c *Control) ListUsers(ctx context.Context, actor Actor, _ None) (Page[User], error) {
+	s, err := c.authorize(actor, RoleOperator)
+	if err != nil {
+		return Page[User]{}, err
+	}
+	places, err := c.store.People().AllMembers(ctx)
+	return Page[User]{Items: slices.DeleteFunc(usersOf(s.catalog, places), func(u User) bool {
+		return actor.Chosen != "" && !slices.ContainsFunc(u.Workspaces, func(p Place) bool { return p.Workspace == actor.Chosen })
+	})}, err
+}
+
+// changeUser changes an account, which ends its sessions. Only the operator may,
+// since an account can belong to several workspaces.
+func (c *Control) changeUser(ctx context.Context, actor Actor, ref UserRef, action string,
+	change func(*store.PeopleEditor, store.User) error,
+) (User, error) {
+	s, err := c.authorize(actor, RoleOperator)
+	if err != nil {
+		return User{}, err
+	}
+	id, _ := strconv.ParseInt(ref.ID, 10, 64)
+	places, err := editPeople(ctx, c, func(e *store.PeopleEditor) ([]store.Member, error) {
+		user, err := e.User(ctx, id)
+		if err != nil {
+			return nil, orIfMissing(err, notFound("user", ref.ID).withHint("`weir users list` shows their ids"))
+		}
+		if err := change(e, user); err != nil {
+			return nil, err
+		}
+		return e.PlacesOf(ctx, id)
+	})
+	if err != nil {
+		return User{}, err
+	}
+	user := usersOf(s.catalog, places)[0]
+	c.auditInstallation(ctx, actor, action, user.Email, "user "+user.ID)
+	return user, nil
+}
+
+// SetUserDisabled shuts an account out, with the tokens and invitations that it made, or lets it in again.
+func (c *Control) SetUserDisabled(ctx context.Context, actor Actor, in SetUserDisabledInput) (User, error) {
+	action := "user.enable"
+	if in.Body.Disabled {
+		action = "user.disable"
+	}
+	return c.changeUser(ctx, actor, in.UserRef, action, func(e *store.PeopleEditor, user store.User) error {
+		if user.Disabled == in.Body.Disabled {
+			return nil
+		}
+		user.Disabled = in.Body.Disabled
+		return e.UpdateUser(ctx, user)
+	})
+}
+
+// ResetPassword voids an account's password, and returns a link that sets a new one.
+func (c *Control) ResetPassword(ctx context.Context, actor Actor, in UserRef) (Link, error) {
+	now, code := c.gate.now().UTC().Truncate(time.Second), rand.Text()
+	link := Link{Path: ResetPath + code, ExpiresAt: now.Add(resetLifetime)}
+	_, err := c.changeUser(ctx, actor, in, "password.reset", func(e *store.PeopleEditor, user store.User) error {
+		user.Password = ""
+		if err := e.UpdateUser(ctx, user); err != nil {
+			return err
+		}
+		return e.AddGrant(ctx, code, &store.Grant{
+			Kind: store.GrantReset, User: user.ID, CreatedAt: now, ExpiresAt: link.ExpiresAt,
+			GrantLabel: store.GrantLabel{Name: user.Email, CreatedBy: actor.Name},
+		})
+	})
+	if err != nil {
+		return Link{}, err
+	}
+	return link, nil
+}
