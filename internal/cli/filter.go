@@ -50,13 +50,15 @@ func (v *filterValue) Set(text string) error {
 // filterFlags gives a command the flags that select events.
 func filterFlags(command *cobra.Command, f *control.EventFilter) {
 	flags := command.Flags()
-	flags.Var((*filterValue)(&f.Source), "source", "only this source")
-	flags.Var((*filterValue)(&f.Destination), "destination", "only this SOURCE/DEST, and by the status there")
+	sourceFlag(command, &f.Source)
+	destinationFlag(command, &f.Destination, "only this SOURCE/DEST, and by the status there")
 	flags.Var((*filterValue)(&f.Type), "type", "only this event type; * matches any text")
 	flags.Var((*filterValue)(&f.Status), "status", "pending, held, delivered, superseded, filtered or failed")
 	flags.Var((*filterValue)(&f.Search), "search", "an id, a customer's email, or any text in the body")
 	flags.BoolVar(&f.Scan, "scan", false, "look for --search in every body, even if the index knows it")
 	spanFlags(command, &f.Since, &f.Until)
+	completeFlag(command, "type", completeType)
+	completeFlag(command, "status", oneOf("pending", "held", "delivered", "superseded", "filtered", "failed"))
 }
 
 // splitDestination reads SOURCE/DEST.

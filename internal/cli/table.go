@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 )
@@ -71,3 +72,50 @@ func ago(t time.Time) string {
 
 // count is a number with its thousands apart.
 func count[N ~int | ~int64](n N) string { return humanize.Comma(int64(n)) }
+
+// A runningTable is printList for items that come in batches. Its columns only ever widen.
+type runningTable[T any] struct {
+	session  *session
+	headings string
+	cells    func(T) []string
+	widths   []int
+}
+
+func (t *runningTable[T]) print(items []T) error {
+	if len(items) == 0 {
+		return nil
+	}
+	if t.session.asJSON {
+		return printList(t.session, items, "", nil)
+	}
+	var rows [][]string
+	if t.widths == nil {
+		rows = append(rows, strings.Split(t.headings, "|"))
+		t.widths = make([]int, len(rows[0]))
+	}
+	for _, item := range items {
+		rows = append(rows, t.cells(item))
+	}
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = cmp.Or(printable(cell), "-")
+			t.widths[i] = max(t.widths[i], utf8.RuneCountInString(row[i]))
+		}
+	}
+	var text strings.Builder
+	for _, row := range rows {
+		for i, cell := range row[:len(row)-1] {
+			fmt.Fprintf(&text, "%-*s  ", t.widths[i], cell)
+		}
+		text.WriteString(row[len(row)-1] + "\n")
+	}
+	_, err := io.WriteString(t.session.out, text.String())
+	return err
+}
+
+// printIndented prints anyone's text, if there is any, as a block.
+func printIndented(w io.Writer, indent, text string) {
+	for line := range strings.Lines(printableLines(strings.TrimSpace(text))) {
+		_, _ = fmt.Fprintln(w, indent+strings.TrimSuffix(line, "\n"))
+	}
+}

@@ -34,6 +34,12 @@ type Batch struct {
 	Cursor  string  `json:"cursor"`
 }
 
+// Covers reports whether a stream that goes on from this batch's cursor is past an event.
+func (b Batch) Covers(id relay.EventID) bool {
+	_, past, _ := parseCursor(b.Cursor)
+	return id <= past
+}
+
 // A Stream follows the log. It reads the store, so it sees every node's events.
 type Stream struct {
 	control *Control

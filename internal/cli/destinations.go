@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/client"
+	"github.com/weirhq/weir/internal/control"
+)
+
+func init() {
+	register(groupOperate, func() *cobra.Command {
+		return parent("destinations", "List and change the handlers", listDestinationsCommand(), showDestinationCommand(),
+			createDestinationCommand(), editDestinationCommand(), destinationSecretCommand(), testDestinationCommand(), removeDestinationCommand())
+	}, func() *cobra.Command {
+		return steerCommand("pause", "Hold a destination's deliveries; events are still accepted", (*client.Client).Pause)
+	}, func() *cobra.Command {
+		return steerCommand("resume", "End a pause, and deliver what was held", (*client.Client).Resume)
+	})
+}
+
+// onDestination completes a command whose argument is SOURCE/DEST.
+func onDestination(verb, short string, run func(context.Context, *session, control.DestinationRef) error) *cobra.Command {
+	return remote(about(verb+" SOURCE/DEST", short, completeDestination), func(ctx context.Context, s *session, args []string) error {
+		source, destination, err := splitDestination(args[0])
+		if err != nil {
+			return err
+		}
+		return run(ctx, s, control.DestinationRef{Source: source, Destination: destination})
+	})
+}
+
+func steerCommand(verb, short string, steer func(*client.Client, context.Context, control.DestinationRef) (control.DestinationStatus, error)) *cobra.Command {
+	return onDestination(verb, short, func(ctx context.Context, s *session, ref control.DestinationRef) error {
+		status, err := steer(s.Client, ctx, ref)
+		if err != nil {
+			return err
+		}
+		return report(s, status, "%s is %s, with %s waiting.", ref, stateWords(status), cappedCount(status.Waiting, status))
+	})
+}
+
+func listDestinationsCommand() *cobra.Command {
+	var query control.SettingsQuery
+	command := &cobra.Command{Use: "list", Short: "List the destinations"}
+	sourceFlag(command, &query.Source)
+	command.Flags().BoolVar(&query.Removed, "removed", false, "include those that were removed")
+	return remote(command, func(ctx context.Context, s *session, _ []string) error {
+		destinations, _, err := gather(0, func(paging control.Paging) (control.Page[control.Destination], error) {
+			query.Paging = paging
+			return s.ListDestinations(ctx, query)
+		})
+		if err != nil {
+			return err
+		}
+		return printList(s, destinations, "NAME|URL|TYPES|SET IN", func(d control.Destination) []string {
+			return []string{d.FullName(), handlerPlace(d), cmp.Or(strings.Join(d.Types, ", "), "all"), ownedBy(d.Origin, d.Removed)}
+		})
+	})
+}
+
+func handlerPlace(d control.Destination) string {
+	if d.Tunnel {
+		return "weir listen"
+	}
+	return d.URL
+}
+
+func showDestinationCommand() *cobra.Command {
+	return onDestination("show", "Show a destination's settings", func(ctx context.Context, s *session, ref control.DestinationRef) error {
+		return s.printDestination(s.GetDestination(ctx, ref))
+	})
+}
+
+func (s *session) printDestination(d control.Destination, err error) error {
+	if err != nil {
+		return err
+	}
+	if s.asJSON {
+		return printJSON(s.out, d)
+	}
+	t := newTable(s.out)
+	t.field("Destination", d.FullName())
+	t.field("URL", handlerPlace(d))
+	t.field("Signing secret", d.NewSecret)
+	if d.Paused {
+		t.field("Paused", "by hand")
+	}
+	t.field("Timeout", d.Timeout.String())
+	t.field("Concurrency", count(d.Concurrency))
+	t.field("Rate", d.Rate)
+	t.field("Retry", fmt.Sprintf("from %s to %s apart, for %s", d.Retry.Initial, d.Retry.Max, d.Retry.For))
+	t.field("Probe", d.Probe.String())
+	t.field("Max wait", d.MaxWait.String())
+	t.field("Order", string(d.Order))
+	t.field("Stale", string(d.Stale))
+	t.field("Types", strings.Join(d.Types, ", "))
+	t.field("Filter", d.Filter)
+	t.field("Headers", strings.Join(d.Headers, ", "))
+	t.field("Set in", ownedBy(d.Origin, d.Removed))
+	return t.Flush()
+}
+
+func destinationChangeFlags(command *cobra.Command, change *control.DestinationChange) {
+	flags := changeFlags{command}
+	flags.text(&change.URL, "url", "the handler's `URL`")
+	flags.text(&change.Timeout, "timeout", "how long the handler may take, as a `duration`")
+	flags.number(&change.Concurrency, "concurrency", "the most requests at once, `N`")
+	flags.text(&change.Rate, "rate", "the highest `rate`, such as 50/s")
+	flags.text(&change.Retry.Initial, "retry-initial", "the `duration` before the first retry")
+	flags.text(&change.Retry.Max, "retry-max", "the longest `duration` between retries")
+	flags.text(&change.Retry.For, "retry-for", "the `duration` after which a delivery has failed")
+	flags.text(&change.Probe, "probe", "the `duration` between tries while it is auto-paused")
+	flags.text(&change.MaxWait, "max-wait", "alert once an event has waited for this `duration`")
+	flags.text(&change.Order, "order", "the `mode`: entity, strict or none")
+	flags.text(&change.Stale, "stale", "the `mode` for late events: withhold or flag")
+	flags.list(&change.Types, "types", "send only types that match these `patterns`")
+	flags.text(&change.Filter, "filter", "send only events that match this `jq` expression")
+	flags.file(&change.CA, "ca-file", "also trust the PEM certificates in this `file`")
+	flags.secret(&change.SigningSecret, "signing-secret", "the `secret` for Weir-Signature; empty makes a new one")
+	change.Headers = map[string]string{}
+	command.Flags().FuncP("header", "H", "add a `header` as 'Name: value', or remove one as 'Name:'", func(text string) error {
+		name, value, ok := strings.Cut(text, ":")
+		if change.Headers[name] = strings.TrimSpace(value); !ok {
+			return errors.New("it must be written as 'Name: value'")
+		}
+		return nil
+	})
+	completeFlag(command, "order", oneOf("entity", "strict", "none"))
+	completeFlag(command, "stale", oneOf("withhold", "flag"))
+}
+
+func createDestinationCommand() *cobra.Command {
+	var in control.NewDestination
+	command := onDestination("create", "Add a destination", func(ctx context.Context, s *session, ref control.DestinationRef) error {
+		in.Source, in.Body.Name = ref.Source, ref.Destination
+		return s.printDestination(s.CreateDestination(ctx, in))
+	})
+	command.Example = "  weir destinations create paddle/app --url https://example.com/api/paddle --types 'subscription.*'"
+	command.ValidArgsFunction = cobra.NoFileCompletions
+	destinationChangeFlags(command, &in.Body.DestinationChange)
+	return command
+}
+
+func editDestinationCommand() *cobra.Command {
+	var in control.DestinationEdit
+	command := onDestination("edit", "Change a destination; an empty value brings back the default",
+		func(ctx context.Context, s *session, ref control.DestinationRef) error {
+			in.DestinationRef = ref
+			return s.printDestination(s.EditDestination(ctx, in))
+		})
+	command.PreRunE = needsChange
+	destinationChangeFlags(command, &in.Body)
+	return command
+}
+
+func destinationSecretCommand() *cobra.Command {
+	return onDestination("secret", "Print the secret that signs Weir-Signature", func(ctx context.Context, s *session, ref control.DestinationRef) error {
+		secret, err := s.DestinationSecret(ctx, ref)
+		if err != nil {
+			return err
+		}
+		return report(s, secret, "%s", secret.Secret)
+	})
+}
+
+func testDestinationCommand() *cobra.Command {
+	return onDestination("test", "Send the handler a harmless event now, outside the log", func(ctx context.Context, s *session, ref control.DestinationRef) error {
+		test, err := s.TestDestination(ctx, ref)
+		if err != nil {
+			return err
+		}
+		if err := report(s, test, "%s: %s", ref, attemptOutcome(test.Attempt)); err != nil || test.OK {
+			return err
+		}
+		if !s.asJSON {
+			printIndented(s.out, "  ", test.Answer)
+		}
+		if !test.ProviderSigned {
+			s.note("Weir cannot sign as this source's provider, so a handler that checks the provider's signature refuses the test.")
+		}
+		return errNegative
+	})
+}
+
+func removeDestinationCommand() *cobra.Command {
+	return removal(about("remove SOURCE/DEST", "Give a destination no more events", completeDestination),
+		"It will get no new events, and its waiting deliveries will be held.", func(ctx context.Context, s *session, name string) (control.None, error) {
+			source, destination, err := splitDestination(name)
+			if err != nil {
+				return control.None{}, err
+			}
+			return s.RemoveDestination(ctx, control.DestinationRef{Source: source, Destination: destination})
+		})
+}

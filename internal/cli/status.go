@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/relay"
+)
+
+func init() { register(groupOperate, statusCommand, statsCommand) }
+
+func statusCommand() *cobra.Command {
+	var check bool
+	command := &cobra.Command{Use: "status", Short: "Show what needs attention, and each source and destination"}
+	command.Flags().BoolVar(&check, "check", false, "exit 1 if anything needs attention")
+	return remote(command, func(ctx context.Context, s *session, _ []string) error {
+		status, err := s.Status(ctx, control.None{})
+		if err != nil {
+			return err
+		}
+		if s.asJSON {
+			err = printJSON(s.out, status)
+		} else {
+			err = s.printStatus(status)
+		}
+		if err == nil && check && len(status.Attention) > 0 {
+			return errNegative
+		}
+		return err
+	})
+}
+
+func (s *session) printStatus(status control.Status) error {
+	if len(status.Sources) == 0 {
+		return report(s, status, "The workspace %s has no sources. Add one to the config file, or with `weir sources create`.", status.Workspace)
+	}
+	if len(status.Attention) == 0 {
+		_, _ = fmt.Fprintf(s.out, "Nothing in %s needs attention.\n", printable(status.Workspace))
+	}
+	for _, trouble := range status.Attention {
+		_, _ = fmt.Fprintf(s.out, "! %s\n  %s\n", printable(trouble.Message), printable(trouble.Hint))
+	}
+	t := newTable(s.out)
+	t.row()
+	t.row("SOURCE", "PROVIDER", "EVENTS (24H)", "REJECTED (24H)", "LAST EVENT", "URL")
+	var destinations []control.DestinationStatus
+	for _, source := range status.Sources {
+		if !source.Removed {
+			t.row(source.Name, source.Provider, count(source.Events), count(source.Rejected), ago(source.LastEventAt), source.URL)
+		}
+		destinations = append(destinations, source.Destinations...)
+	}
+	if len(destinations) > 0 {
+		t.row()
+		t.row("DESTINATION", "STATE", "WAITING", "OLDEST", "FAILED", "STREAK", "LAST DELIVERY")
+	}
+	for _, d := range destinations {
+		t.row(d.FullName(), stateWords(d), cappedCount(d.Waiting, d), ago(d.OldestWaitingAt), cappedCount(d.Failed, d),
+			count(d.ConsecutiveFailures), ago(d.LastDeliveredAt))
+	}
+	err := t.Flush()
+	if status.Channels == 0 {
+		s.note("This workspace has no alert channel. Add one with `weir channels create`.")
+	}
+	return err
+}
+
+func stateWords(d control.DestinationStatus) string {
+	switch d.State {
+	case control.StateOK:
+		return "delivering"
+	case control.State(relay.HoldFailing):
+		return "auto-paused"
+	case control.State(relay.HoldAllowance):
+		return "over its allowance"
+	default:
+		return string(d.State)
+	}
+}
+
+func cappedCount(n int64, d control.DestinationStatus) string {
+	if d.CountsCapped && n == max(d.Waiting, d.Failed) {
+		return count(n) + "+"
+	}
+	return count(n)
+}
+
+func statsCommand() *cobra.Command {
+	var query control.StatsQuery
+	command := &cobra.Command{Use: "stats", Short: "Count events, failures and latency over time (the last day by default)"}
+	sourceFlag(command, &query.Source)
+	destinationFlag(command, &query.Destination, "only this SOURCE/DEST")
+	spanFlags(command, &query.Since, &query.Until)
+	return remote(command, func(ctx context.Context, s *session, _ []string) error {
+		stats, err := s.Stats(ctx, query)
+		if err != nil {
+			return err
+		}
+		if s.asJSON {
+			return printJSON(s.out, stats)
+		}
+		t := newTable(s.out)
+		t.row("FROM", "EVENTS", "REJECTED", "DELIVERED", "FAILED ATTEMPTS", "P50", "P95", "P99")
+		add := func(name string, p control.Point) {
+			t.row(name, count(p.Events), count(p.Rejected), count(p.Delivered), count(p.FailedAttempts), latency(p.P50MS), latency(p.P95MS), latency(p.P99MS))
+		}
+		for _, p := range slices.DeleteFunc(stats.Points, func(p control.Point) bool { return p == control.Point{At: p.At} }) {
+			add(localTime(p.At), p)
+		}
+		add("Total", stats.Total)
+		return t.Flush()
+	})
+}
+
+func latency(ms float64) string {
+	switch {
+	case ms == 0:
+		return ""
+	case ms < 10:
+		return fmt.Sprintf("%.1f ms", ms)
+	case ms < 1000:
+		return fmt.Sprintf("%.0f ms", ms)
+	}
+	return fmt.Sprintf("%.1f s", ms/1000)
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/control"
+)
+
+// How much of a long text is printed without --json.
+const (
+	shownBody   = 4000
+	shownAnswer = 300
+)
+
+func showEventCommand() *cobra.Command {
+	command := about("show ID", "Tell an event's story: the request, each attempt, and its entity's other events", completeEvent)
+	return remote(command, func(ctx context.Context, s *session, args []string) error {
+		story, err := s.GetEvent(ctx, control.EventRef{ID: args[0]})
+		if err != nil {
+			return err
+		}
+		if s.asJSON {
+			return printJSON(s.out, story)
+		}
+		printSummary(s.out, story)
+		for _, delivery := range story.Deliveries {
+			printDelivery(s.out, delivery)
+		}
+		printEntity(s.out, story)
+		printRequest(s.out, story.Request, "`weir events body "+story.ID.String()+"` writes all of it.")
+		return nil
+	})
+}
+
+func exactTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format("2006-01-02 15:04:05.000 MST")
+}
+
+func printSummary(out io.Writer, story control.Story) {
+	t := newTable(out)
+	t.field("Event", story.ID.String())
+	t.field("Status", string(story.Status))
+	t.row("Type", story.Type)
+	t.field("Source", story.Workspace+"/"+story.Source)
+	t.field("Provider's id", story.ProviderEventID)
+	t.field("Entity", strings.TrimSuffix(story.Entity+", "+story.EntityStatus, ", "))
+	t.field("Occurred", exactTime(story.OccurredAt))
+	t.field("Received", exactTime(story.ReceivedAt)+" ("+ago(story.ReceivedAt)+")")
+	if story.Repeats > 0 {
+		t.field("Repeats", fmt.Sprintf("%s, the last at %s", count(story.Repeats), localTime(story.RepeatedAt)))
+	}
+	t.field("Size", humanize.IBytes(uint64(max(story.Size, 0))))
+	if story.Unverified {
+		t.field("Verified", "no")
+	}
+	t.field("Note", story.Note)
+	_ = t.Flush()
+}
+
+func printDelivery(out io.Writer, d control.Delivery) {
+	_, _ = fmt.Fprintf(out, "\nTo %s: %s\n  %s\n", printable(d.Destination), printable(string(d.Status)), printable(d.Why))
+	for i, a := range d.Attempts {
+		cause := string(a.Cause)
+		if a.Stale {
+			cause += ", stale"
+		}
+		printIndented(out, "  ", printable(fmt.Sprintf("#%d  %s  %s  %s", a.Number, localTime(a.At), cause, attemptOutcome(a))))
+		// A failing handler says the same many times.
+		if i == 0 || a.Answer != d.Attempts[i-1].Answer {
+			printIndented(out, "      ", shorten(a.Answer, shownAnswer))
+		}
+	}
+}
+
+func attemptOutcome(a control.Attempt) string {
+	outcome := cmp.Or(a.Error, fmt.Sprintf("answered %d", a.Code)) + " in " + cmp.Or(latency(a.DurationMS), "no time")
+	if a.Location != "" {
+		outcome += ", pointing to " + a.Location
+	}
+	return outcome
+}
+
+func shorten(text string, most int) string {
+	if short := fmt.Sprintf("%.*s", most, text); len(short) < len(text) {
+		return short + "…"
+	}
+	return text
+}
+
+func printEntity(out io.Writer, story control.Story) {
+	if len(story.EntityEvents) < 2 {
+		return
+	}
+	_, _ = fmt.Fprintf(out, "\nThe events of %s, in their own order\n", printable(story.Entity))
+	t := newTable(out)
+	t.row(" ", "ID", "OCCURRED", "ARRIVED", "TYPE", "STATE", "STATUS")
+	for _, e := range story.EntityEvents {
+		mark := " "
+		if e.ID == story.ID {
+			mark = ">"
+		}
+		t.row(mark, e.ID.String(), exactTime(e.OccurredAt), humanize.Ordinal(e.Arrival), e.Type, e.EntityStatus, string(e.Status))
+	}
+	_ = t.Flush()
+	if story.EntityCut {
+		printIndented(out, "   ", "There may be more: search for the entity's id to list them all.")
+	}
+}
+
+// printRequest ends with rest if the body is not shown whole.
+func printRequest(out io.Writer, request *control.Request, rest string) {
+	if request == nil {
+		return
+	}
+	_, _ = fmt.Fprintf(out, "\n%s %s\n", printable(request.Method), printable(request.URL))
+	for _, header := range request.Headers {
+		_, _ = fmt.Fprintf(out, "%s: %s\n", printable(header.Name), printable(header.Value))
+	}
+	_, _ = fmt.Fprintln(out)
+	body := shorten(request.Body, shownBody)
+	if printIndented(out, "", body); request.Binary {
+		printIndented(out, "", "The body is not UTF-8 text. "+rest)
+	} else if body != request.Body {
+		printIndented(out, "", "The body is longer. "+rest)
+	}
+}
