@@ -94,8 +94,12 @@ type SettingsQuery struct {
 	Paging
 }
 
+func (c *Control) workspaceURL(workspace *relay.Workspace) string {
+	return strings.TrimRight(c.publicURL, "/") + "/" + workspace.Name
+}
+
 func (c *Control) inboundURL(source *relay.Source) string {
-	return strings.TrimRight(c.publicURL, "/") + source.Path()
+	return c.workspaceURL(source.Workspace) + "/" + source.Name
 }
 
 func (c *Control) showSource(source *relay.Source) Source {

@@ -16,12 +16,13 @@ import (
 
 // A Status is how a workspace stands.
 type Status struct {
-	Workspace string         `json:"workspace"`
-	Role      Role           `json:"role" doc:"The caller's"`
-	Attention []Trouble      `json:"attention" doc:"What needs a person, the most urgent first"`
-	Sources   []SourceStatus `json:"sources"`
-	KeyPlace  string         `json:"key_place,omitempty" doc:"Where the master key is, which must be saved separately. Only for the operator"`
-	Channels  int            `json:"channels" doc:"How many alert channels the workspace has"`
+	Workspace  string         `json:"workspace"`
+	InboundURL string         `json:"inbound_url" doc:"A source's URL is this, a slash and its name"`
+	Role       Role           `json:"role" doc:"The caller's"`
+	Attention  []Trouble      `json:"attention" doc:"What needs a person, the most urgent first"`
+	Sources    []SourceStatus `json:"sources"`
+	KeyPlace   string         `json:"key_place,omitempty" doc:"Where the master key is, which must be saved separately. Only for the operator"`
+	Channels   int            `json:"channels" doc:"How many alert channels the workspace has"`
 }
 
 // A SourceStatus is how a source stands.
@@ -100,6 +101,7 @@ func (c *Control) Status(ctx context.Context, actor Actor, _ None) (Status, erro
 	}
 	now, sources := time.Now(), s.sources()
 	status := Status{Workspace: s.workspace.Name, Role: actor.Role, Attention: []Trouble{}, Sources: []SourceStatus{}, Channels: len(s.workspace.Channels)}
+	status.InboundURL = c.workspaceURL(s.workspace)
 	if actor.Is(RoleOperator) {
 		status.KeyPlace = c.keyPlace
 	}

@@ -10,7 +10,7 @@ import (
 func (s *Server) adminHandler() http.Handler {
 	operations := control.New(control.Options{
 		Store: s.store, Network: s.network, Log: s.log, OperatorToken: s.options.Token, PublicURL: s.InboundURL(),
-		Endpoints: s.endpoints, Receiver: s.receiver,
+		Endpoints: s.endpoints, Receiver: s.receiver, KeyPlace: s.key.Place(),
 	})
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", serveHealth)
