@@ -29,7 +29,7 @@ func (s *Store) unlock(ctx context.Context, source KeySource) error {
 	}
 	if wrapped != nil && !s.dialect.Shared {
 		// No write, so that a store on a full disk still opens.
-		return s.unwrap(ctx, s.db, wrapped, keys)
+		return s.useRing(ctx, s.db, wrapped, keys)
 	}
 	// Of nodes that start together, the first one's ring stands. The row's lock
 	// also keeps a rotation from coming between reading the ring and asking for the next.
@@ -39,7 +39,7 @@ func (s *Store) unlock(ctx context.Context, source KeySource) error {
 		if err != nil {
 			return fmt.Errorf("save the keyring: %w", err)
 		}
-		if err := s.unwrap(ctx, c, wrapped, keys); err != nil {
+		if err := s.useRing(ctx, c, wrapped, keys); err != nil {
 			return err
 		}
 		if err := c.recordMasterKey(ctx, *s.master.Load()); err != nil {
@@ -49,12 +49,18 @@ func (s *Store) unlock(ctx context.Context, source KeySource) error {
 	})
 }
 
-func (s *Store) unwrap(ctx context.Context, q Querier, wrapped []byte, keys []seal.Key) error {
+func (s *Store) useRing(ctx context.Context, q Querier, wrapped []byte, keys []seal.Key) error {
+	ring, key, err := unwrap(ctx, q, wrapped, keys)
+	s.ring.Store(ring)
+	s.master.Store(key)
+	return err
+}
+
+// unwrap returns the ring and the key that fits it, or says why none does.
+func unwrap(ctx context.Context, q Querier, wrapped []byte, keys []seal.Key) (*seal.Ring, *seal.Key, error) {
 	for _, key := range keys {
 		if ring, err := seal.Unwrap(wrapped, key); err == nil {
-			s.ring.Store(ring)
-			s.master.Store(&key)
-			return nil
+			return ring, &key, nil
 		}
 	}
 	for _, key := range keys {
@@ -62,12 +68,12 @@ func (s *Store) unwrap(ctx context.Context, q Querier, wrapped []byte, keys []se
 		err := queryRow(ctx, q, `SELECT retired_at FROM master_keys WHERE fingerprint = $1 AND retired_at > 0`, key.Fingerprint()).
 			scan((*storedTime)(&retiredAt))
 		if err == nil {
-			return fmt.Errorf("%w: %w at %s, so use the one that replaced it", ErrWrongKey, ErrRotatedKey, retiredAt.Format(time.RFC3339))
+			return nil, nil, fmt.Errorf("%w: %w at %s, so use the one that replaced it", ErrWrongKey, ErrRotatedKey, retiredAt.Format(time.RFC3339))
 		} else if !errors.Is(err, ErrNotFound) {
-			return err
+			return nil, nil, err
 		}
 	}
-	return ErrWrongKey
+	return nil, nil, ErrWrongKey
 }
 
 // An identity names the row that a sealed value belongs to.

@@ -22,8 +22,8 @@ const (
 
 // RotateKey puts the store under a new master key and a new generation of data
 // keys, in one transaction. It reports false if that key is already the master
-// key, so an interrupted rotation can simply be run again.
-func (s *Store) RotateKey(ctx context.Context, next seal.Key) (rotated bool, err error) {
+// key, so an interrupted rotation can simply be run again. Otherwise one of current must be.
+func (s *Store) RotateKey(ctx context.Context, current []seal.Key, next seal.Key) (rotated bool, err error) {
 	err = s.Edit(ctx, func(e *Editor) error {
 		c := e.change
 		var wrapped []byte
@@ -36,11 +36,14 @@ func (s *Store) RotateKey(ctx context.Context, next seal.Key) (rotated bool, err
 		if _, err := seal.Unwrap(wrapped, next); err == nil {
 			return nil
 		}
+		if _, _, err := unwrap(ctx, c, wrapped, current); err != nil {
+			return err
+		}
 		if retired {
 			return ErrKeyReused
 		}
 		rotated = true
-		// Edit has just read the settings, so this node has the newest ring.
+		// Edit has just read the settings, so this node's own ring is the newest.
 		return e.replaceRing(ctx, s.ring.Load().Rotated(), next)
 	})
 	if err != nil {

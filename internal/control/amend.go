@@ -1,0 +1,115 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+// amendBatch is how many events one transaction changes.
+const amendBatch = 256
+
+// AmendInput asks for one stretch of a change to deliveries.
+type AmendInput struct {
+	SelectionInput
+	DryRun bool `json:"dry_run,omitempty" doc:"Only count"`
+}
+
+// AmendRequest changes the deliveries of a selection's events: to its destination, or to all.
+type AmendRequest struct{ Body AmendInput }
+
+// Amended counts the deliveries of one stretch.
+type Amended struct {
+	Deliveries int64  `json:"deliveries"`
+	NextCursor string `json:"next_cursor,omitempty" doc:"If present, more may match: ask again with it"`
+}
+
+// RetryDeliveries ends the backoff of waiting deliveries. Held ones stay held.
+func (c *Control) RetryDeliveries(ctx context.Context, actor Actor, in AmendRequest) (Amended, error) {
+	return c.amend(ctx, actor, in.Body, store.RetryNow, "deliveries.retry")
+}
+
+// CancelDeliveries gives up waiting deliveries. A replay can still send them.
+func (c *Control) CancelDeliveries(ctx context.Context, actor Actor, in AmendRequest) (Amended, error) {
+	return c.amend(ctx, actor, in.Body, store.Cancel, "deliveries.cancel")
+}
+
+// DismissDeliveries gives up failed deliveries, so that their events can expire.
+func (c *Control) DismissDeliveries(ctx context.Context, actor Actor, in AmendRequest) (Amended, error) {
+	return c.amend(ctx, actor, in.Body, store.Dismiss, "deliveries.dismiss")
+}
+
+func (c *Control) amend(ctx context.Context, actor Actor, in AmendInput, amendment store.Amendment, action string) (result Amended, err error) {
+	s, err := c.authorize(actor, RoleMember)
+	if err != nil {
+		return result, err
+	}
+	f, err := c.resolveSelection(ctx, s, in.Selection)
+	if err != nil {
+		return result, err
+	}
+	if f.Status == "" && amendment.From == relay.StatusFailed {
+		f.Status = relay.StatusFailed // the same events, by index
+	}
+	result.NextCursor, err = c.stretch(ctx, f, in.Cursor, func(ids []relay.EventID) error {
+		events, err := c.store.Replayables(ctx, ids)
+		if err != nil {
+			return err
+		}
+		byDestination := withStatus(events, amendment.From, f.Destination)
+		for _, destination := range slices.Sorted(maps.Keys(byDestination)) {
+			changed, began := int64(len(byDestination[destination])), time.Now()
+			if !in.DryRun {
+				if changed, err = c.store.Amend(ctx, amendment, destination, byDestination[destination]); err != nil {
+					return err
+				}
+			}
+			result.Deliveries += changed
+			if err := store.Rest(ctx, began); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if !in.DryRun && result.Deliveries > 0 {
+		c.audit(context.WithoutCancel(ctx), actor, action, describeFilter(in.EventFilter), fmt.Sprintf("%d deliveries", result.Deliveries))
+	}
+	return result, err
+}
+
+// withStatus sorts events by the destinations at which they have a status. only is zero for any destination.
+func withStatus(events []store.Replayable, status relay.Status, only relay.DestinationID) map[relay.DestinationID][]relay.EventID {
+	byDestination := map[relay.DestinationID][]relay.EventID{}
+	for _, event := range events {
+		for destination, has := range event.Statuses {
+			if has == status && (only == 0 || only == destination) {
+				byDestination[destination] = append(byDestination[destination], event.ID)
+			}
+		}
+	}
+	return byDestination
+}
+
+// stretch visits a filter's matches from a cursor on, for a bounded time. It goes from new
+// to old, so that events that arrive meanwhile are left alone. The cursor it returns is empty at the end.
+func (c *Control) stretch(ctx context.Context, f *store.Filter, cursor string, visit func([]relay.EventID) error) (string, error) {
+	_, past, err := parseCursor(cursor)
+	if err != nil {
+		return "", err
+	}
+	step := store.Step{Next: store.Cursor{Past: past}}
+	for began := time.Now(); time.Since(began) < stretchTime; {
+		if step, err = c.store.Walk(ctx, f, step.Next, amendBatch); err == nil && len(step.IDs) > 0 {
+			err = visit(step.IDs)
+		}
+		if err != nil || step.Done {
+			return "", err
+		}
+	}
+	return formatCursor(cursorPlain, step.Next.Past), nil
+}

@@ -1,0 +1,121 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+// An ExportedEvent is an event with the request that it came in. One whose payload is gone has no request.
+type ExportedEvent struct {
+	Event
+	Method  string           `json:"method,omitempty"`
+	URL     string           `json:"url,omitempty" doc:"With its credentials masked"`
+	Headers []ExportedHeader `json:"headers,omitempty" doc:"With their credentials masked"`
+	Body    []byte           `json:"body_base64,omitzero" doc:"The exact bytes"`
+}
+
+// An ExportedHeader is one header line.
+type ExportedHeader struct {
+	Header
+	Bytes []byte `json:"value_base64,omitempty" doc:"The exact bytes of a value that is not UTF-8"`
+}
+
+// ExportEvents returns the events that match, oldest first, leaving out those that
+// arrive meanwhile. It holds one payload at a time. The sequence ends at its first error.
+func (c *Control) ExportEvents(ctx context.Context, actor Actor, in EventFilter) (iter.Seq2[ExportedEvent, error], error) {
+	s, err := c.authorize(actor, RoleMember)
+	if err != nil {
+		return nil, err
+	}
+	f, err := c.resolve(ctx, s, in)
+	if err != nil {
+		return nil, err
+	}
+	_, newest, err := c.store.LogEnds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f.Before = min(f.Before, newest+1)
+	c.audit(ctx, actor, "events.export", describeFilter(in), "")
+	return func(yield func(ExportedEvent, error) bool) {
+		if err := c.export(ctx, s, f, yield); err != nil {
+			yield(ExportedEvent{}, err)
+		}
+	}, nil
+}
+
+func (c *Control) export(ctx context.Context, s *scope, f *store.Filter, yield func(ExportedEvent, error) bool) (err error) {
+	checked := time.Now()
+	for step := (store.Step{Next: store.Cursor{OldestFirst: true}}); !step.Done; {
+		if step, err = c.store.Walk(ctx, f, step.Next, amendBatch); err != nil {
+			return err
+		}
+		rows, err := c.showEvents(ctx, s, step.IDs)
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			if s.actor.Recheck != nil && time.Since(checked) > time.Second {
+				if checked, err = time.Now(), s.actor.Recheck(ctx); err != nil {
+					return err
+				}
+			}
+			exported, err := c.withRequest(ctx, s, row)
+			if err != nil || !yield(exported, nil) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Control) withRequest(ctx context.Context, s *scope, row Event) (ExportedEvent, error) {
+	exported := ExportedEvent{Event: row}
+	event, err := c.store.Event(ctx, row.ID)
+	if errors.Is(err, store.ErrExpired) || errors.Is(err, store.ErrNotFound) {
+		exported.Expired = true
+		return exported, nil
+	} else if err != nil {
+		return exported, fmt.Errorf("export %s: %w", row.ID, err)
+	}
+	endpoint, err := c.endpoint(s.catalog.Sources[event.Source])
+	if err != nil {
+		return exported, err
+	}
+	request := endpoint.Mask(event.Request)
+	exported.Method, exported.URL, exported.Headers = request.Method, request.URL, exportHeaders(request)
+	if exported.Body = request.Body; exported.Body == nil {
+		exported.Body = []byte{}
+	}
+	return exported, nil
+}
+
+func exportHeaders(request relay.Request) (headers []ExportedHeader) {
+	for _, name := range slices.Sorted(maps.Keys(request.Header)) {
+		for _, value := range request.Header[name] {
+			header := ExportedHeader{Header: Header{Name: name, Value: value}}
+			if !utf8.ValidString(value) {
+				header.Bytes = []byte(value)
+			}
+			headers = append(headers, header)
+		}
+	}
+	return headers
+}
+
+// An ExportEnd is the last line of an export over HTTP. A stream without one was cut short.
+type ExportEnd struct {
+	End struct {
+		Events int64  `json:"events"`
+		Error  *Error `json:"error,omitempty" doc:"Why the export stopped early"`
+	} `json:"end"`
+}

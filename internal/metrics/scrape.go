@@ -1,0 +1,103 @@
+package metrics
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+func destinationGauge(name, help string, more ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, append([]string{"workspace", "source", "destination"}, more...), nil)
+}
+
+var (
+	storeUp = prometheus.NewDesc("weir_store_up", "Whether this scrape could read the store. If not, it has no other gauges.", nil, nil)
+	backlog = destinationGauge("weir_backlog", "Deliveries that are pending or held.")
+	failed  = destinationGauge("weir_failed_deliveries", "Deliveries that have failed, and wait to be replayed or dismissed.")
+	oldest  = destinationGauge("weir_oldest_waiting_seconds", "How long the oldest pending or held delivery has waited.")
+	streak  = destinationGauge("weir_consecutive_failures", "Attempts that have failed since the last success.")
+	paused  = destinationGauge("weir_destination_paused", "Whether deliveries are held: 1 with the reason, or 0 with none.", "reason")
+)
+
+// A scrape is a prometheus.Collector for one request.
+type scrape struct {
+	metrics    *Metrics
+	catalog    *relay.Catalog
+	workspaces []*relay.Workspace
+
+	destinations []*relay.Destination
+	undone       map[relay.DestinationID]store.Undone
+	since        map[relay.DestinationID]time.Time
+	healths      map[relay.DestinationID]relay.Health
+	err          error
+}
+
+func (s *scrape) read(ctx context.Context) error {
+	var ids []relay.DestinationID
+	for _, workspace := range s.workspaces {
+		for _, source := range workspace.Sources {
+			for _, d := range source.Destinations {
+				s.destinations, ids = append(s.destinations, d), append(ids, d.ID)
+			}
+		}
+	}
+	from := s.metrics.store
+	ages, err := from.QueueAges(ctx)
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	s.since = map[relay.DestinationID]time.Time{}
+	for _, age := range ages {
+		s.since[age.Destination] = age.Since
+	}
+	if s.undone, err = from.Undone(ctx, ids); err != nil {
+		return err
+	}
+	s.healths, err = from.Healths(ctx, ids...)
+	return err
+}
+
+// Describe says nothing, which spares the registry from checking each series against it.
+func (*scrape) Describe(chan<- *prometheus.Desc) {}
+
+func (s *scrape) Collect(into chan<- prometheus.Metric) {
+	for _, workspace := range s.workspaces {
+		if known, ok := s.metrics.workspaces.Load(workspace.ID); ok {
+			known.(*counts).collect(into)
+		}
+	}
+	into <- prometheus.MustNewConstMetric(storeUp, prometheus.GaugeValue, truth(s.err == nil))
+	if s.err != nil {
+		return
+	}
+	for _, d := range s.destinations {
+		undone, hold := s.undone[d.ID], d.Hold(s.healths[d.ID])
+		if hold == relay.HoldRemoved && undone == (store.Undone{}) {
+			continue
+		}
+		gauge := func(desc *prometheus.Desc, value float64, more ...string) {
+			labels := append([]string{d.Source.Workspace.Name, d.Source.Name, d.Name}, more...)
+			into <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+		}
+		var waited time.Duration
+		if since, waiting := s.since[d.ID]; waiting {
+			waited = max(time.Since(since), 0)
+		}
+		gauge(backlog, float64(undone.Waiting))
+		gauge(failed, float64(undone.Failed))
+		gauge(oldest, waited.Seconds())
+		gauge(streak, float64(s.healths[d.ID].Failures))
+		gauge(paused, truth(hold != relay.HoldNone), string(hold))
+	}
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
