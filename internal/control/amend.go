@@ -77,7 +77,7 @@ func (c *Control) amend(ctx context.Context, actor Actor, in AmendInput, amendme
 		return nil
 	})
 	if !in.DryRun && result.Deliveries > 0 {
-		c.audit(context.WithoutCancel(ctx), actor, action, describeFilter(in.EventFilter), fmt.Sprintf("%d deliveries", result.Deliveries))
+		c.audit(ctx, actor, action, describeFilter(in.EventFilter), fmt.Sprintf("%d deliveries", result.Deliveries))
 	}
 	return result, err
 }

@@ -78,7 +78,7 @@ func (c *Control) EraseCustomer(ctx context.Context, actor Actor, in EraseReques
 	e.result.NextCursor, err = e.run(ctx)
 	if !e.DryRun && e.result.Events+e.result.Rejected > 0 {
 		// The log must not keep the name that was to be forgotten.
-		c.audit(context.WithoutCancel(ctx), actor, "events.erase", "a customer",
+		c.audit(ctx, actor, "events.erase", "a customer",
 			fmt.Sprintf("%d events, %d rejected requests", e.result.Events, e.result.Rejected))
 	}
 	return e.result, err

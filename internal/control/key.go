@@ -10,7 +10,7 @@ import (
 
 // RotateKeyInput holds the keys of a rotation.
 type RotateKeyInput struct {
-	NewKey string `json:"new_key" doc:"64 hex digits. Save it before you send it"`
+	NewKey string `json:"new_key,omitempty" doc:"64 hex digits. Save it before you send it. Without it, current_keys is only checked"`
 	// A token alone must not be enough to lock the owner out of the store.
 	CurrentKeys []string `json:"current_keys" maxItems:"100" doc:"The master key, or several of which one is it"`
 }
@@ -28,24 +28,28 @@ func (c *Control) RotateKey(ctx context.Context, actor Actor, in RotateKeyReques
 	if _, err := c.authorize(actor, RoleOperator); err != nil {
 		return KeyRotation{}, err
 	}
-	next, err := seal.ParseKey(in.Body.NewKey)
-	if err != nil {
-		return KeyRotation{}, Invalid("new_key", "%v", err)
-	}
+	var err error
 	current := make([]seal.Key, len(in.Body.CurrentKeys))
 	for i, text := range in.Body.CurrentKeys {
 		if current[i], err = seal.ParseKey(text); err != nil {
 			return KeyRotation{}, Invalid("current_keys", "%v", err)
 		}
 	}
-	rotated, err := c.store.RotateKey(ctx, current, next)
+	rotated := false
+	if in.Body.NewKey == "" {
+		err = c.store.CheckKeys(ctx, current)
+	} else if next, invalid := seal.ParseKey(in.Body.NewKey); invalid != nil {
+		return KeyRotation{}, Invalid("new_key", "%v", invalid)
+	} else {
+		rotated, err = c.store.RotateKey(ctx, current, next)
+	}
 	switch {
 	case errors.Is(err, store.ErrWrongKey):
 		return KeyRotation{}, conflict("wrong_key", "%v", err).withHint("give the key that this Weir runs with")
 	case errors.Is(err, store.ErrKeyReused):
 		return KeyRotation{}, conflict("key_reused", "%v", err).withHint("choose a new one")
 	case rotated:
-		c.audit(ctx, actor, "key.rotate", "the master key", "")
+		c.auditInstallation(ctx, actor, "key.rotate", "the master key", "")
 	}
 	return KeyRotation{Rotated: rotated}, err
 }

@@ -15,7 +15,7 @@ func (c *Control) MetricsScope(ctx context.Context, bearer, metricsToken string)
 		return metrics.Everything, nil
 	}
 	actor, err := c.Authenticate(ctx, bearer)
-	if err != nil || actor.Is(RoleOperator) {
+	if err != nil || actor.Is(RoleMetrics) && actor.Workspace == 0 {
 		return metrics.Everything, err
 	}
 	s, err := c.authorize(actor, RoleMetrics)

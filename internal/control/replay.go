@@ -68,7 +68,8 @@ func (r *ReplayCounts) Add(other ReplayCounts) {
 // A ReplayPreview counts one stretch of a replay's matches.
 type ReplayPreview struct {
 	ReplayCounts
-	NextCursor string `json:"next_cursor,omitempty" doc:"If present, the counts are partial: ask again with it, and add"`
+	At         time.Time `json:"at" doc:"When counting began. As until, it keeps later events out of the replay"`
+	NextCursor string    `json:"next_cursor,omitempty" doc:"If present, the counts are partial: ask again with it, and add"`
 }
 
 // A Replay is a job that sends events again.
@@ -121,7 +122,7 @@ func (c *Control) PreviewReplay(ctx context.Context, actor Actor, in PreviewRequ
 	if err != nil {
 		return preview, err
 	}
-	preview.NextCursor = in.Body.Cursor
+	preview.At, preview.NextCursor = time.Now().UTC(), in.Body.Cursor
 	for began := time.Now(); ; {
 		page, err := replay.Survey(ctx, c.store, &selection, preview.NextCursor)
 		if errors.Is(err, replay.ErrBadResume) {
@@ -162,7 +163,7 @@ func (c *Control) StartReplay(ctx context.Context, actor Actor, in ReplayRequest
 		return Replay{}, err
 	}
 	order := store.ReplayOrder{By: actor.Name, Description: describeFilter(in.Body.EventFilter), Force: in.Body.Force}
-	// A caller who leaves now must still find the replay in the audit log.
+	// Once the replay exists it runs, so a caller who leaves must not keep it out of the audit log.
 	ctx = context.WithoutCancel(ctx)
 	started, err := replay.Start(ctx, c.store, selection, order)
 	if err != nil {

@@ -52,6 +52,16 @@ func (s *Store) RotateKey(ctx context.Context, current []seal.Key, next seal.Key
 	return rotated, nil
 }
 
+// CheckKeys returns ErrWrongKey unless one of keys is the master key.
+func (s *Store) CheckKeys(ctx context.Context, keys []seal.Key) error {
+	var wrapped []byte
+	if err := queryRow(ctx, s.db, `SELECT keyring FROM installation`).scan(&wrapped); err != nil {
+		return err
+	}
+	_, _, err := unwrap(ctx, s.db, wrapped, keys)
+	return err
+}
+
 func (e *Editor) replaceRing(ctx context.Context, ring *seal.Ring, master seal.Key) error {
 	s, c := e.store, e.change
 	// Every node reads this value when the settings change, and so learns of the new ring.
@@ -62,10 +72,13 @@ func (e *Editor) replaceRing(ctx context.Context, ring *seal.Ring, master seal.K
 	if _, err := c.exec(ctx, `UPDATE installation SET keyring = $1, sealed = $2`, ring.Wrap(master), ring.Seal(top, identify("installation"))); err != nil {
 		return err
 	}
-	for _, table := range []string{"workspaces", "sources", "destinations", "channels"} {
-		if err := s.reseal(ctx, c, table, ring); err != nil {
+	for _, table := range []string{"workspaces", "sources", "destinations", "channels", "users"} {
+		if err := reseal(ctx, c, ring, table, "id", func(id int64) identity { return identify(table, id) }); err != nil {
 			return err
 		}
+	}
+	if err := reseal(ctx, c, ring, "certificates", "name", func(name string) identity { return identify("certificates/" + name) }); err != nil {
+		return err
 	}
 	if _, err := c.exec(ctx, `UPDATE master_keys SET retired_at = $1 WHERE retired_at = 0`, micros(time.Now())); err != nil {
 		return err
@@ -90,25 +103,26 @@ type sealedRow[K any] struct {
 	sealed []byte
 }
 
-func sealedRows[K any](ctx context.Context, q Querier, table string) ([]sealedRow[K], error) {
+func sealedRows[K any](ctx context.Context, q Querier, table, keyColumn string) ([]sealedRow[K], error) {
 	return collect(ctx, q, func(rows *sql.Rows) (row sealedRow[K], err error) {
 		return row, rows.Scan(&row.key, &row.sealed)
-	}, `SELECT id, sealed FROM `+table+` WHERE sealed IS NOT NULL`)
+	}, `SELECT `+keyColumn+`, sealed FROM `+table+` WHERE sealed IS NOT NULL ORDER BY `+keyColumn)
 }
 
-// reseal leaves the rows' versions alone: what they say has not changed.
-func (s *Store) reseal(ctx context.Context, c *change, table string, ring *seal.Ring) error {
-	rows, err := sealedRows[int64](ctx, c, table)
+// reseal changes nothing that a row says, and skips one that someone has just changed.
+func reseal[K any](ctx context.Context, c *change, ring *seal.Ring, table, keyColumn string, identityOf func(K) identity) error {
+	rows, err := sealedRows[K](ctx, c, table, keyColumn)
 	if err != nil {
 		return err
 	}
 	for _, row := range rows {
-		id := identify(table, row.key)
+		id := identityOf(row.key)
 		plain, err := ring.Open(row.sealed, id)
 		if err != nil {
-			return fmt.Errorf("%s %d: %w", table, row.key, err)
+			return fmt.Errorf("%s %v: %w", table, row.key, err)
 		}
-		if _, err := c.exec(ctx, `UPDATE `+table+` SET sealed = $1 WHERE id = $2`, ring.Seal(plain, id), row.key); err != nil {
+		_, err = c.exec(ctx, `UPDATE `+table+` SET sealed = $1 WHERE `+keyColumn+` = $2 AND sealed = $3`, ring.Seal(plain, id), row.key, row.sealed)
+		if err != nil {
 			return err
 		}
 	}
@@ -132,7 +146,7 @@ func (s *Store) holdRing(ctx context.Context, c *change) error {
 }
 
 func (s *Store) handOver(ctx context.Context, c *change, ring *seal.Ring) error {
-	holders, err := sealedRows[[]byte](ctx, c, "ring_holders")
+	holders, err := sealedRows[[]byte](ctx, c, "ring_holders", "id")
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/client"
+	"github.com/weirhq/weir/internal/control"
+)
+
+func init() {
+	registerUnder("events",
+		amendment{"retry", "Try waiting deliveries now, without their backoff", "waiting", "Retry", "Brought forward", (*client.Client).RetryDeliveries}.command,
+		amendment{"cancel", "Give up waiting deliveries", "waiting", "Cancel", "Cancelled", (*client.Client).CancelDeliveries}.command,
+		amendment{"dismiss", "Give up failed deliveries, so that they can expire", "failed", "Dismiss", "Dismissed", (*client.Client).DismissDeliveries}.command,
+	)
+}
+
+// An amendment is a command that changes deliveries, and the words for it.
+type amendment struct {
+	name, short      string
+	kind, verb, past string
+	call             func(*client.Client, context.Context, control.AmendRequest) (control.Amended, error)
+}
+
+func (a amendment) command() *cobra.Command {
+	var f selectionFlags
+	command := &cobra.Command{Use: a.name + " [ID...]", Short: a.short}
+	f.addTo(command)
+	return remote(command, func(ctx context.Context, s *session, ids []string) error {
+		preview, err := f.take(ids)
+		if err != nil {
+			return err
+		}
+		if preview {
+			// Events that arrive while a person decides were not counted.
+			f.Until = cmp.Or(f.Until, time.Now().UTC().Format(time.RFC3339Nano))
+			found, err := a.all(ctx, s, f.Selection, true)
+			if err != nil {
+				return err
+			}
+			if f.dryRun || found.Deliveries == 0 {
+				return report(s, found, "%s deliveries that match: %d", a.kind, found.Deliveries)
+			}
+			if err := s.confirm(ctx, false, "%s %d %s deliveries?", a.verb, found.Deliveries, a.kind); err != nil {
+				return err
+			}
+		}
+		changed, err := a.all(ctx, s, f.Selection, false)
+		if err != nil {
+			return err
+		}
+		if err := report(s, changed, "%s %d %s deliveries.", a.past, changed.Deliveries, a.kind); err != nil || changed.Deliveries > 0 || len(ids) == 0 {
+			return err
+		}
+		return errNegative
+	})
+}
+
+func (a amendment) all(ctx context.Context, s *session, selection control.Selection, dryRun bool) (total control.Amended, err error) {
+	progress := s.progress()
+	defer progress.clear()
+	for in := (control.AmendInput{SelectionInput: control.SelectionInput{Selection: selection}, DryRun: dryRun}); ; {
+		part, err := a.call(s.Client, ctx, control.AmendRequest{Body: in})
+		if total.Deliveries += part.Deliveries; err != nil || part.NextCursor == "" {
+			return total, err
+		}
+		in.Cursor = part.NextCursor
+		progress.update("%s deliveries so far", count(total.Deliveries))
+	}
+}

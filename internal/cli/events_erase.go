@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/control"
+)
+
+func init() { registerUnder("events", eraseCommand) }
+
+func eraseCommand() *cobra.Command {
+	var in control.EraseInput
+	var yes bool
+	command := &cobra.Command{
+		Use:     "erase --customer ID_OR_EMAIL",
+		Short:   "Erase one customer's events for good",
+		Example: "  weir events erase --customer ada@example.com --dry-run\n  weir events erase --customer ctm_01h8441jn5pcwrfhwh78jqt8hk --yes",
+	}
+	command.Flags().Var((*filterValue)(&in.Customer), "customer", "the customer's id or email address")
+	command.Flags().Var((*filterValue)(&in.Source), "source", "only this source")
+	command.Flags().BoolVar(&in.Scan, "scan", false, "also read every body, and take those that have it as a whole word")
+	command.Flags().BoolVar(&in.DryRun, "dry-run", false, "only count")
+	_ = command.MarkFlagRequired("customer")
+	yesFlag(command, &yes)
+	return remote(command, func(ctx context.Context, s *session, _ []string) error {
+		if in.DryRun || !yes {
+			preview := in
+			preview.DryRun = true
+			found, err := eraseAll(ctx, s, preview)
+			if err != nil {
+				return err
+			}
+			if in.DryRun || found.Events+found.Rejected == 0 {
+				return reportErased(s, in, found, "Found")
+			}
+			if err := s.confirm(ctx, false, "Erase %s? This cannot be undone.", describeErased(found)); err != nil {
+				return err
+			}
+		}
+		erased, err := eraseAll(ctx, s, in)
+		if err != nil {
+			return err
+		}
+		return reportErased(s, in, erased, "Erased")
+	})
+}
+
+func eraseAll(ctx context.Context, s *session, in control.EraseInput) (total control.Erased, err error) {
+	progress := s.progress()
+	defer progress.clear()
+	for {
+		part, err := s.EraseCustomer(ctx, control.EraseRequest{Body: in})
+		if total.Add(part); err != nil || part.NextCursor == "" {
+			return total, err
+		}
+		in.Cursor = part.NextCursor
+		progress.update("%s events so far", count(total.Events))
+	}
+}
+
+func describeErased(e control.Erased) string {
+	return fmt.Sprintf("%d events (%d of them undelivered) and %d rejected requests", e.Events, e.Undelivered, e.Rejected)
+}
+
+func reportErased(s *session, in control.EraseInput, e control.Erased, verb string) error {
+	err := report(s, e, "%s %s.", verb, describeErased(e))
+	if len(e.Aliases) > 0 {
+		s.note("These events also name %s. Other events may know the customer only by that, so erase it too.", strings.Join(e.Aliases, ", "))
+	}
+	if e.Events == 0 && !in.Scan {
+		s.note("The index knows no such customer. --scan reads every body instead.")
+	}
+	return err
+}

@@ -1,0 +1,197 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/store"
+)
+
+func init() { register(groupOperate, replayCommand, replaysCommand) }
+
+// A selectionFlags is what the commands that act on events share.
+type selectionFlags struct {
+	control.Selection
+	dryRun, yes bool
+}
+
+func (f *selectionFlags) addTo(command *cobra.Command) {
+	command.Args = cobra.ArbitraryArgs
+	filterFlags(command, &f.EventFilter)
+	command.Flags().BoolVar(&f.All, "all", false, "every event: needed when there is no id or filter")
+	command.Flags().BoolVar(&f.dryRun, "dry-run", false, "only count")
+	yesFlag(command, &f.yes)
+}
+
+// take adds the events named on the command line, and reports whether to count and ask before acting.
+// Whoever names the events knows how many there are.
+func (f *selectionFlags) take(ids []string) (preview bool, err error) {
+	if f.IDs = ids; f.IsZero() && !f.All {
+		return false, usagef("name some events or give a filter; to act on every event, say --all")
+	}
+	return f.dryRun || !f.yes && len(ids) == 0, nil
+}
+
+type replayFlags struct {
+	selectionFlags
+	force, wait bool
+}
+
+func replayCommand() *cobra.Command {
+	var f replayFlags
+	command := &cobra.Command{
+		Use:   "replay [ID...]",
+		Short: "Send stored events again",
+		Long: "Send stored events again, to --destination or else to all of their source's destinations.\n" +
+			"With --status they go only where they have that status. The replay goes on after the command returns.",
+		Example: "  weir replay --status failed\n  weir replay --source paddle --since 12h --dry-run\n  weir replay --destination paddle/new --yes",
+	}
+	f.addTo(command)
+	command.Flags().Lookup("destination").Usage = "only to this SOURCE/DEST, which may be newer than the events"
+	command.Flags().BoolVar(&f.force, "force", false, "send even what the stale guard would withhold")
+	command.Flags().BoolVar(&f.wait, "wait", false, "return only once each delivery has been tried")
+	return remote(command, f.run)
+}
+
+func (f *replayFlags) run(ctx context.Context, s *session, ids []string) error {
+	preview, err := f.take(ids)
+	if err != nil {
+		return err
+	}
+	if preview {
+		counts, err := f.preview(ctx, s)
+		if err != nil {
+			return err
+		}
+		if f.dryRun || counts.Deliveries == 0 {
+			return errors.Join(report(s, counts, "%s", describeMatches(counts)), f.verdict(s, counts))
+		}
+		if err := s.confirm(ctx, false, "%s. Replay them?", describeMatches(counts)); err != nil {
+			return err
+		}
+	}
+	job, err := s.StartReplay(ctx, control.ReplayRequest{Body: control.ReplayInput{Selection: f.Selection, Force: f.force}})
+	if err != nil {
+		return err
+	}
+	if job, err = followReplay(ctx, s, job, f.wait); err != nil {
+		return err
+	}
+	if err := report(s, job, "%s", describeMatches(job.ReplayCounts)); err != nil {
+		return err
+	}
+	switch {
+	case job.State == store.ReplayCancelled:
+		return fmt.Errorf("the replay %s was cancelled", job.ID)
+	case job.State == store.ReplayRunning && !s.asJSON:
+		s.note("The replay is running. `weir replays show %s` follows it, and `weir replays cancel %[1]s` stops it.", job.ID)
+	}
+	return f.verdict(s, job.ReplayCounts)
+}
+
+// verdict fails a replay that found events and can send none of them.
+func (f *replayFlags) verdict(s *session, counts control.ReplayCounts) error {
+	switch {
+	case f.dryRun || counts.Matched == 0 || counts.Deliveries > 0:
+		return nil
+	case counts.Expired == counts.Matched:
+		s.note("Nothing was sent: the payloads have expired or were erased.")
+	default:
+		s.note("Nothing was sent: there is no destination to send to.")
+	}
+	return errNegative
+}
+
+func (f *replayFlags) preview(ctx context.Context, s *session) (total control.ReplayCounts, err error) {
+	progress := s.progress()
+	defer progress.clear()
+	// What is then started must be what was counted, and not what arrives while a person decides.
+	for in := (control.SelectionInput{Selection: f.Selection}); ; {
+		part, err := s.PreviewReplay(ctx, control.PreviewRequest{Body: in})
+		if err != nil {
+			return total, err
+		}
+		if in.Cursor == "" && f.Until == "" {
+			f.Until = part.At.Format(time.RFC3339Nano)
+		}
+		if total.Add(part.ReplayCounts); part.NextCursor == "" {
+			return total, nil
+		}
+		in.Cursor = part.NextCursor
+		progress.update("Counting: %s so far", count(total.Matched))
+	}
+}
+
+func describeMatches(c control.ReplayCounts) string {
+	return fmt.Sprintf("matched %d (%d already delivered, %d expired): %d to send", c.Matched, c.Delivered, c.Expired, c.Deliveries)
+}
+
+// followReplay waits until a replay has all its matches or, with toEnd, has ended.
+func followReplay(ctx context.Context, s *session, job control.Replay, toEnd bool) (control.Replay, error) {
+	const poll = 100 * time.Millisecond
+	progress := s.progress()
+	defer progress.clear()
+	for job.State == store.ReplayMatching || toEnd && job.State == store.ReplayRunning {
+		progress.update("%s is %s: matched %s, tried %s of %s", job.ID, job.State, count(job.Matched), count(job.Done), count(job.Deliveries))
+		time.Sleep(poll)
+		next, err := s.GetReplay(ctx, control.ReplayRef{ID: job.ID})
+		if err != nil {
+			progress.clear()
+			s.note("The replay goes on without this command. `weir replays show %s` follows it, and `weir replays cancel %[1]s` stops it.", job.ID)
+			return job, err
+		}
+		job = next
+	}
+	return job, nil
+}
+
+func replaysCommand() *cobra.Command {
+	var paging control.Paging
+	list := remote(&cobra.Command{Use: "list", Short: "List replays, newest first"}, func(ctx context.Context, s *session, _ []string) error {
+		page, err := s.ListReplays(ctx, paging)
+		if err != nil {
+			return err
+		}
+		if page.NextCursor != "" {
+			defer s.note("There are older ones; raise --limit.")
+		}
+		return printReplays(s, page.Items...)
+	})
+	list.Flags().IntVar(&paging.Limit, "limit", control.DefaultLimit, "at most this many")
+
+	var wait bool
+	show := remote(&cobra.Command{Use: "show ID", Short: "Show a replay's progress", Args: cobra.ExactArgs(1)},
+		func(ctx context.Context, s *session, args []string) error {
+			job, err := s.GetReplay(ctx, control.ReplayRef{ID: args[0]})
+			if err == nil && wait {
+				job, err = followReplay(ctx, s, job, true)
+			}
+			if err != nil {
+				return err
+			}
+			return printReplays(s, job)
+		})
+	show.Flags().BoolVar(&wait, "wait", false, "return only once it has ended")
+
+	cancel := remote(&cobra.Command{Use: "cancel ID", Short: "Stop a replay, and withdraw what it has not yet tried", Args: cobra.ExactArgs(1)},
+		func(ctx context.Context, s *session, args []string) error {
+			job, err := s.CancelReplay(ctx, control.ReplayRef{ID: args[0]})
+			if err != nil {
+				return err
+			}
+			return report(s, job, "Cancelled %s.", job.ID)
+		})
+	return parent("replays", "Follow and cancel replays", list, show, cancel)
+}
+
+func printReplays(s *session, jobs ...control.Replay) error {
+	return printList(s, jobs, "ID|STATE|MATCHED|TRIED|STARTED|BY|SELECTION", func(job control.Replay) []string {
+		tried := count(job.Done) + " of " + count(job.Deliveries)
+		return []string{job.ID, string(job.State), count(job.Matched), tried, localTime(job.CreatedAt), job.By, job.Description}
+	})
+}
