@@ -38,7 +38,7 @@ func (a amendment) command() *cobra.Command {
 		if preview {
 			// Events that arrive while a person decides were not counted.
 			f.Until = cmp.Or(f.Until, time.Now().UTC().Format(time.RFC3339Nano))
-			found, err := a.all(ctx, s, f.Selection, true)
+			found, err := a.all(ctx, s, f.EventSelection, true)
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ func (a amendment) command() *cobra.Command {
 				return err
 			}
 		}
-		changed, err := a.all(ctx, s, f.Selection, false)
+		changed, err := a.all(ctx, s, f.EventSelection, false)
 		if err != nil {
 			return err
 		}
@@ -60,10 +60,10 @@ func (a amendment) command() *cobra.Command {
 	})
 }
 
-func (a amendment) all(ctx context.Context, s *session, selection control.Selection, dryRun bool) (total control.Amended, err error) {
+func (a amendment) all(ctx context.Context, s *session, selection control.EventSelection, dryRun bool) (total control.Amended, err error) {
 	progress := s.progress()
 	defer progress.clear()
-	for in := (control.AmendInput{SelectionInput: control.SelectionInput{Selection: selection}, DryRun: dryRun}); ; {
+	for in := (control.AmendInput{SelectionInput: control.SelectionInput{EventSelection: selection}, DryRun: dryRun}); ; {
 		part, err := a.call(s.Client, ctx, control.AmendRequest{Body: in})
 		if total.Deliveries += part.Deliveries; err != nil || part.NextCursor == "" {
 			return total, err

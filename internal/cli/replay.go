@@ -16,7 +16,7 @@ func init() { register(groupOperate, replayCommand, replaysCommand) }
 
 // A selectionFlags is what the commands that act on events share.
 type selectionFlags struct {
-	control.Selection
+	control.EventSelection
 	dryRun, yes bool
 }
 
@@ -75,7 +75,7 @@ func (f *replayFlags) run(ctx context.Context, s *session, ids []string) error {
 			return err
 		}
 	}
-	job, err := s.StartReplay(ctx, control.ReplayRequest{Body: control.ReplayInput{Selection: f.Selection, Force: f.force}})
+	job, err := s.StartReplay(ctx, control.ReplayRequest{Body: control.ReplayInput{EventSelection: f.EventSelection, Force: f.force}})
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (f *replayFlags) preview(ctx context.Context, s *session) (total control.Re
 	progress := s.progress()
 	defer progress.clear()
 	// What is then started must be what was counted, and not what arrives while a person decides.
-	for in := (control.SelectionInput{Selection: f.Selection}); ; {
+	for in := (control.SelectionInput{EventSelection: f.EventSelection}); ; {
 		part, err := s.PreviewReplay(ctx, control.PreviewRequest{Body: in})
 		if err != nil {
 			return total, err

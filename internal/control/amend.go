@@ -49,7 +49,7 @@ func (c *Control) amend(ctx context.Context, actor Actor, in AmendInput, amendme
 	if err != nil {
 		return result, err
 	}
-	f, err := c.resolveSelection(ctx, s, in.Selection)
+	f, err := c.resolveSelection(ctx, s, in.EventSelection)
 	if err != nil {
 		return result, err
 	}

@@ -173,7 +173,7 @@ func (e *erasure) theirs(ctx context.Context, phase string, ids []relay.EventID)
 
 // namedIn reports whether a request is about the customer, as its provider says that. It notes their other names.
 func (e *erasure) namedIn(source relay.SourceID, request *relay.Request) bool {
-	endpoint, err := e.endpoint(e.scope.catalog.Sources[source])
+	endpoint, err := e.endpoints.For(e.scope.catalog.Sources[source])
 	if err != nil {
 		return false
 	}

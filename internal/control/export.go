@@ -87,7 +87,7 @@ func (c *Control) withRequest(ctx context.Context, s *scope, row Event) (Exporte
 	} else if err != nil {
 		return exported, fmt.Errorf("export %s: %w", row.ID, err)
 	}
-	endpoint, err := c.endpoint(s.catalog.Sources[event.Source])
+	endpoint, err := c.endpoints.For(s.catalog.Sources[event.Source])
 	if err != nil {
 		return exported, err
 	}

@@ -26,8 +26,8 @@ const (
 	replayIDPrefix = "rpl_"
 )
 
-// A Selection is a filter for an action on events.
-type Selection struct {
+// An EventSelection is a filter for an action on events.
+type EventSelection struct {
 	EventFilter
 	All bool `json:"all,omitempty" doc:"Must be set if no filter is, to act on every event"`
 }
@@ -35,7 +35,7 @@ type Selection struct {
 // ReplayInput says what to replay. A destination is where the events go, even if it is newer than they are.
 // Without one they go to all, or with a status to those where they have it.
 type ReplayInput struct {
-	Selection
+	EventSelection
 	Force bool `json:"force,omitempty" doc:"Send even the events that the stale guard would withhold"`
 }
 
@@ -44,7 +44,7 @@ type ReplayRequest struct{ Body ReplayInput }
 
 // SelectionInput asks for one stretch of an action on a selection.
 type SelectionInput struct {
-	Selection
+	EventSelection
 	Cursor string `json:"cursor,omitempty" doc:"The next_cursor of the answer before"`
 }
 
@@ -91,7 +91,7 @@ type ReplayRef struct {
 }
 
 // resolveSelection is resolve for an action, which must not take a slip for "everything" or "nothing".
-func (c *Control) resolveSelection(ctx context.Context, s *scope, in Selection) (*store.Filter, error) {
+func (c *Control) resolveSelection(ctx context.Context, s *scope, in EventSelection) (*store.Filter, error) {
 	if in.IsZero() && !in.All {
 		return nil, Invalid("all", "there is no filter").withHint("name events or give a filter, or say --all to act on every event")
 	}
@@ -118,7 +118,7 @@ func (c *Control) resolveSelection(ctx context.Context, s *scope, in Selection) 
 
 // PreviewReplay counts what a replay would send, and changes nothing.
 func (c *Control) PreviewReplay(ctx context.Context, actor Actor, in PreviewRequest) (preview ReplayPreview, err error) {
-	_, selection, err := c.replaySelection(ctx, actor, in.Body.Selection)
+	_, selection, err := c.replaySelection(ctx, actor, in.Body.EventSelection)
 	if err != nil {
 		return preview, err
 	}
@@ -137,7 +137,7 @@ func (c *Control) PreviewReplay(ctx context.Context, actor Actor, in PreviewRequ
 	}
 }
 
-func (c *Control) replaySelection(ctx context.Context, actor Actor, in Selection) (*scope, replay.Selection, error) {
+func (c *Control) replaySelection(ctx context.Context, actor Actor, in EventSelection) (*scope, replay.Selection, error) {
 	s, err := c.authorize(actor, RoleMember)
 	if err != nil {
 		return nil, replay.Selection{}, err
@@ -155,7 +155,7 @@ func (c *Control) replaySelection(ctx context.Context, actor Actor, in Selection
 
 // StartReplay starts a replay, which goes on whether or not the caller stays.
 func (c *Control) StartReplay(ctx context.Context, actor Actor, in ReplayRequest) (Replay, error) {
-	s, selection, err := c.replaySelection(ctx, actor, in.Body.Selection)
+	s, selection, err := c.replaySelection(ctx, actor, in.Body.EventSelection)
 	if err != nil {
 		return Replay{}, err
 	}

@@ -44,30 +44,21 @@ func Of(w *relay.Workspace) time.Duration {
 
 // A Sweeper applies retention. One node of a cluster runs it.
 type Sweeper struct {
-	store   *store.Store
-	log     *slog.Logger
-	changed chan struct{}
+	store *store.Store
+	log   *slog.Logger
 	// workspaces is nil until it is read from the store.
 	workspaces map[relay.WorkspaceID]*workspace
 }
 
 // New returns a Sweeper.
-func New(s *store.Store, log *slog.Logger) *Sweeper {
-	w := &Sweeper{store: s, log: log, changed: make(chan struct{}, 1)}
-	s.OnCatalog(func(*relay.Catalog) {
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
-	})
-	return w
-}
+func New(s *store.Store, log *slog.Logger) *Sweeper { return &Sweeper{store: s, log: log} }
 
 // Run sweeps until ctx ends. It may then be run again.
 func (w *Sweeper) Run(ctx context.Context) {
 	// Another node may have swept since this one last did.
 	w.workspaces = nil
 	var choresAt time.Time
+	changes := w.store.Watch(ctx, store.TopicCatalog)
 	for ctx.Err() == nil {
 		now := time.Now()
 		more, err := w.round(ctx, now)
@@ -83,7 +74,9 @@ func (w *Sweeper) Run(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-w.changed:
+		case <-changes:
+			// If this fails the store keeps trying, and a later round sees the change.
+			_ = w.store.RefreshCatalog(ctx)
 		case <-time.After(wait):
 		}
 	}
