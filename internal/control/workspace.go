@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirhq/weir/internal/config"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 )
@@ -82,10 +81,9 @@ func (c *Control) ListWorkspaces(_ context.Context, actor Actor, _ None) (Page[W
 func (c *Control) CreateWorkspace(ctx context.Context, actor Actor, in CreateWorkspaceInput) (Workspace, error) {
 	name := in.Body.Name
 	return c.putWorkspace(ctx, actor, RoleOperator, "workspace.create", in.Body.WorkspaceChange, func(s *scope) (*relay.Workspace, error) {
-		if s.catalog.WorkspacesByName[name] != nil {
-			return nil, conflict("workspace_exists", "there is a workspace %s already", name)
-		}
-		return &relay.Workspace{Name: name}, config.CheckName("name", name)
+		// Names that differ only in case could pass for each other in a URL.
+		taken := slices.ContainsFunc(s.visibleWorkspaces(), func(w *relay.Workspace) bool { return strings.EqualFold(w.Name, name) })
+		return &relay.Workspace{Name: name}, s.checkNew("workspace", name, taken, 0, 1)
 	})
 }
 
