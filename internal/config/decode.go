@@ -22,7 +22,7 @@ import (
 // settings' JSON names, so the file and the API cannot drift apart.
 
 // internalKeys are settings that Weir sets itself, or that the file spells differently.
-var internalKeys = []string{"home_workspace", "unverified", "restricted", "tunnel"}
+var internalKeys = []string{"home_workspace", "origin", "unverified", "restricted", "tunnel"}
 
 // showable matches the keys that may be repeated in a message. With a missing
 // space or comma, a key can be half of a secret.
