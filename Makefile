@@ -1,0 +1,18 @@
+# Modules of their own keep the examples' and the checks' dependencies out of the product's.
+MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod test/*/go.mod))
+GOLANGCI_LINT ?= golangci-lint
+
+.PHONY: build test lint generate
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o weir ./cmd/weir
+
+# TESTFLAGS goes to go test. With NO_SKIPS=1, a suite that cannot run is a failure.
+test:
+	@go run ./test/runner $(if $(NO_SKIPS),-no-skips) -flags '$(TESTFLAGS)' $(MODULES)
+
+lint:
+	@set -e; for module in $(MODULES); do echo "lint $$module"; (cd $$module && go vet ./... && $(GOLANGCI_LINT) run ./...); done
+
+generate:
+	go generate ./...
