@@ -65,8 +65,12 @@ func (d *dispatcher) accepted(t *turn, outcome *store.Outcome, now time.Time) {
 	delivery, l := t.delivery, t.lane
 	delivery.Attempts++
 	delivery.Status, delivery.DueAt = relay.StatusDelivered, now
-	if t.verdict.Late() && delivery.Cause != relay.CauseRepair {
+	switch {
+	case delivery.Cause == relay.CauseRepair:
+	case t.verdict.Late():
 		delivery.Reason, delivery.Other = relay.ReasonStale, t.verdict.Newer
+	default:
+		delivery.Reason = relay.ReasonNone
 	}
 	if l.key.HasEntity() && (delivery.Timed && delivery.Snapshot || delivery.Kind == relay.KindCreation || l.mark.Top.Event != 0) {
 		l.mark, outcome.Repairs = policy.Accept(delivery, l.mark, t.destination.Stale)
@@ -87,6 +91,9 @@ func (d *dispatcher) accepted(t *turn, outcome *store.Outcome, now time.Time) {
 func (d *dispatcher) failed(t *turn, outcome *store.Outcome, now time.Time) {
 	delivery, attempt := t.delivery, outcome.Attempt
 	delivery.Attempts++
+	if delivery.Cause != relay.CauseRepair && policy.MayHaveApplied(attempt.Answer) {
+		delivery.Reason = relay.ReasonUnanswered
+	}
 	counts := attempt.Code != http.StatusTooManyRequests && !t.outOfTurn && !t.destination.Tunnel
 	if policy.Throttled(attempt.Answer) && !d.pace.Throttled(attempt, d.destination.Concurrency) {
 		counts = false

@@ -34,10 +34,9 @@ func (d *dispatcher) probeIfDue(now time.Time) {
 }
 
 func (d *dispatcher) chooseProbe(strict bool, pausedAt time.Time) {
-	var tries []*relay.Delivery
-	var mark relay.Watermark
+	var found *lane
 	d.read(func() (err error) {
-		tries, mark, err = d.readProbe(strict)
+		found, err = d.readProbe(strict)
 		return err
 	})
 	d.update(func() {
@@ -46,37 +45,40 @@ func (d *dispatcher) chooseProbe(strict bool, pausedAt time.Time) {
 			return
 		}
 		now := time.Now()
-		if len(tries) == 0 {
+		if found == nil {
 			d.countProbe(now)
 			return
 		}
-		l := d.newLane(tries[0].Lane)
-		l.mark, l.markKnown, l.stale, l.probes = mark, true, true, tries
+		l := d.newLane(found.key)
+		*l = *found
 		d.advance(l, now)
 	})
 }
 
-// readProbe returns the oldest delivery of the entity that has the least-tried one, then that one.
-func (d *dispatcher) readProbe(strict bool) ([]*relay.Delivery, relay.Watermark, error) {
+// readProbe returns the lane of the least-tried delivery, set to try its oldest and then that one.
+func (d *dispatcher) readProbe(strict bool) (*lane, error) {
 	s, id := d.pool.Store, d.lease.Destination
 	least, err := s.LeastTried(d.ctx, id, strict)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, relay.Watermark{}, nil
+		return nil, nil
 	} else if err != nil {
-		return nil, relay.Watermark{}, err
+		return nil, err
 	}
 	lanes := []relay.Lane{least.Lane}
 	heads, err := s.LaneHeads(d.ctx, id, lanes, laneDepth)
 	if err != nil || len(heads) == 0 {
-		return nil, relay.Watermark{}, err
+		return nil, err
 	}
 	slices.SortFunc(heads, compareDeliveries)
 	tries := []*relay.Delivery{policy.Oldest(heads)}
 	if !strict && tries[0].Event != least.Event {
+		if i := slices.IndexFunc(heads, func(h *relay.Delivery) bool { return h.Event == least.Event }); i >= 0 {
+			least = heads[i]
+		}
 		tries = append(tries, least)
 	}
 	marks, err := s.Watermarks(d.ctx, id, lanes)
-	return tries, marks[least.Lane], err
+	return &lane{key: least.Lane, waiting: heads, probes: tries, mark: marks[least.Lane], markKnown: true, stale: true}, err
 }
 
 func (d *dispatcher) countProbe(now time.Time) {

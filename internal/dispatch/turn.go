@@ -60,7 +60,7 @@ func (d *dispatcher) nextTurn(l *lane, now time.Time) *turn {
 	}
 	return &turn{
 		lane: l, delivery: next.Delivery, outOfTurn: next.OutOfTurn, probe: probe,
-		verdict: policy.Judge(next.Delivery, l.mark, d.destination.Stale),
+		verdict: policy.Judge(next.Delivery, l.mark, l.waiting, d.destination.Stale),
 	}
 }
 

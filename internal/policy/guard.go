@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/weirhq/weir/internal/relay"
@@ -8,7 +9,7 @@ import (
 
 // A Verdict is the stale guard's word on one attempt.
 type Verdict struct {
-	// Newer is the accepted event that makes this one late, and zero if it is not.
+	// Newer is the event that makes this one late, and zero if it is not.
 	Newer relay.EventID
 	// Withhold says why the event must not be sent, and is empty if it may be.
 	Withhold relay.Reason
@@ -17,8 +18,9 @@ type Verdict struct {
 // Late reports whether the event is behind the watermark.
 func (v Verdict) Late() bool { return v.Newer != 0 }
 
-// Judge compares a delivery with what its destination has accepted of the entity.
-func Judge(d *relay.Delivery, mark relay.Watermark, mode relay.StaleMode) Verdict {
+// Judge compares a delivery with what its destination has accepted of the
+// entity, and with the entity's waiting deliveries that it may have applied.
+func Judge(d *relay.Delivery, mark relay.Watermark, waiting []*relay.Delivery, mode relay.StaleMode) Verdict {
 	verdict := Verdict{Newer: newerThan(d.Stamp, mark)}
 	if verdict.Late() && guarded(d, mode) && withholds(d, mark.Top) {
 		verdict.Withhold = relay.ReasonNewerState
@@ -26,7 +28,20 @@ func Judge(d *relay.Delivery, mark relay.Watermark, mode relay.StaleMode) Verdic
 			verdict.Withhold = relay.ReasonEnded
 		}
 	}
+	// A handler that applied the newer event and dedupes by id will drop its
+	// retry, so it must be warned now. Nothing is withheld on a guess.
+	for _, other := range waiting {
+		if !verdict.Late() && d.Timed && other.Reason == relay.ReasonUnanswered && other.Snapshot && behind(d.Stamp, other.Stamp) {
+			verdict.Newer = other.Event
+		}
+	}
 	return verdict
+}
+
+// MayHaveApplied reports whether a handler may have done the work of an attempt that failed.
+func MayHaveApplied(answer relay.Answer) bool {
+	const cloudflareTimeout = 524
+	return answer.Unanswered || answer.Code == http.StatusGatewayTimeout || answer.Code == cloudflareTimeout
 }
 
 func guarded(d *relay.Delivery, mode relay.StaleMode) bool {

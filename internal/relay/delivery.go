@@ -42,6 +42,7 @@ const (
 	ReasonEnded        Reason = "ended"          // withheld: Other ended the subscription
 	ReasonStale        Reason = "stale"          // sent with Weir-Stale: Other is newer
 	ReasonRepair       Reason = "repair"         // sent again because Other arrived late
+	ReasonUnanswered   Reason = "unanswered"     // pending: an attempt got no answer, so the handler may have applied it
 	ReasonType         Reason = "type"           // filtered by the destination's types
 	ReasonFilter       Reason = "filter"         // filtered by the destination's jq filter
 	ReasonFilterError  Reason = "filter_error"   // failed: the jq filter did not run
@@ -101,6 +102,8 @@ type Answer struct {
 	// Location is where a redirect pointed. Like Body, it is only stored sealed.
 	Location string
 	Body     []byte
+	// Unanswered says that the request may have reached the handler, and no answer came back.
+	Unanswered bool
 	// RetryAfter is the wait that the handler asked for, if any.
 	RetryAfter time.Duration
 }
