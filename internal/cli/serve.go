@@ -164,6 +164,7 @@ func (f *serveFlags) start(ctx context.Context) (*server.Server, error) {
 	if f.Token = token; createdAt != "" {
 		f.Log.Info("created the operator's token; this user's weir commands find it by themselves", "file", createdAt)
 	}
+	f.MetricsToken = strings.TrimSpace(os.Getenv("WEIR_METRICS_TOKEN"))
 	relay, err := server.Start(ctx, f.Options)
 	if err != nil {
 		return nil, err

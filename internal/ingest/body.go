@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -19,9 +20,10 @@ const (
 	ordinaryBody = 64 << 10
 	mediumBody   = 1 << 20
 
-	mediumBudget = 96 << 20
-	largeBudget  = int64(relay.MaxMaxBody) + 1
-	budgetWait   = 3 * time.Second
+	// One workspace gets at most its share of a budget, which leaves the others some.
+	mediumShare, mediumBudget = 80 << 20, 96 << 20
+	largeShare, largeBudget   = int64(relay.MaxMaxBody) + 1, 128 << 20
+	budgetWait                = 3 * time.Second
 
 	// firstBuffer is all that a declared length gets before any of it has come.
 	firstBuffer = 8 << 10
@@ -34,14 +36,43 @@ var (
 	errBusy     = errors.New("too many large bodies are arriving at once")
 )
 
-type bodyBudget struct{ medium, large *semaphore.Weighted }
+type bodyBudget struct{ medium, large *budget }
 
 func newBodyBudget() bodyBudget {
-	return bodyBudget{semaphore.NewWeighted(mediumBudget), semaphore.NewWeighted(largeBudget)}
+	return bodyBudget{
+		&budget{total: semaphore.NewWeighted(mediumBudget), share: mediumShare},
+		&budget{total: semaphore.NewWeighted(largeBudget), share: largeShare},
+	}
+}
+
+type budget struct {
+	total  *semaphore.Weighted
+	share  int64
+	shares sync.Map // relay.WorkspaceID to *semaphore.Weighted
+}
+
+// take returns nil if the bytes were not free in time.
+func (b *budget) take(ctx context.Context, workspace relay.WorkspaceID, size int64) (release func()) {
+	ctx, cancel := context.WithTimeout(ctx, budgetWait)
+	defer cancel()
+	stored, _ := b.shares.LoadOrStore(workspace, semaphore.NewWeighted(b.share))
+	share := stored.(*semaphore.Weighted)
+	if share.Acquire(ctx, size) != nil {
+		return nil
+	}
+	if b.total.Acquire(ctx, size) != nil {
+		share.Release(size)
+		return nil
+	}
+	return func() {
+		b.total.Release(size)
+		share.Release(size)
+	}
 }
 
 // read returns the whole body. release frees its share of the budget, and must be called even after an error.
-func (b bodyBudget) read(w http.ResponseWriter, request *http.Request, limit int64) (body []byte, release func(), err error) {
+func (b bodyBudget) read(w http.ResponseWriter, request *http.Request, source *relay.Source) (body []byte, release func(), err error) {
+	limit := int64(source.MaxBody)
 	release = func() {}
 	// Without a length, one byte past the limit tells that there is too much.
 	most := request.ContentLength
@@ -52,15 +83,16 @@ func (b bodyBudget) read(w http.ResponseWriter, request *http.Request, limit int
 	}
 	for _, step := range []struct {
 		upTo   int64
-		budget *semaphore.Weighted
+		budget *budget
 	}{{firstBuffer, nil}, {ordinaryBody, nil}, {mediumBody, b.medium}, {most, b.large}} {
 		size := min(step.upTo, most)
 		if step.budget != nil {
-			if !acquire(request.Context(), step.budget, size) {
+			taken := step.budget.take(request.Context(), source.Workspace.ID, size)
+			if taken == nil {
 				return nil, release, errBusy
 			}
 			release()
-			release = func() { step.budget.Release(size) }
+			release = taken
 		}
 		body = append(make([]byte, 0, size), body...)
 		if body, err = fill(w, request.Body, body); errors.Is(err, io.EOF) {
@@ -74,12 +106,6 @@ func (b bodyBudget) read(w http.ResponseWriter, request *http.Request, limit int
 		return nil, release, errTooLarge
 	}
 	return body, release, err
-}
-
-func acquire(ctx context.Context, budget *semaphore.Weighted, size int64) bool {
-	ctx, cancel := context.WithTimeout(ctx, budgetWait)
-	defer cancel()
-	return budget.Acquire(ctx, size) == nil
 }
 
 // fill reads until the buffer is full. It returns io.EOF only at the proper end of the body.

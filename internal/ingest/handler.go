@@ -84,11 +84,11 @@ func (r *Receiver) route(catalog *relay.Catalog, path string) (*relay.Source, st
 func (r *Receiver) sourceAt(catalog *relay.Catalog, path string) *relay.Source {
 	workspaceName, rest, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	sourceName, secret, _ := strings.Cut(rest, "/")
-	workspace := catalog.WorkspacesByName[strings.ToLower(workspaceName)]
+	workspace := inAnyCase(catalog.WorkspacesByName, workspaceName)
 	if workspace == nil {
 		return nil
 	}
-	source := workspace.Sources[strings.ToLower(sourceName)]
+	source := inAnyCase(workspace.Sources, sourceName)
 	if source == nil || source.Removed {
 		return nil
 	}
@@ -98,6 +98,14 @@ func (r *Receiver) sourceAt(catalog *relay.Catalog, path string) *relay.Source {
 		}
 	}
 	return source
+}
+
+// inAnyCase also finds a lower-case name that was typed with capitals.
+func inAnyCase[T any](named map[string]*T, name string) *T {
+	if exact := named[name]; exact != nil {
+		return exact
+	}
+	return named[strings.ToLower(name)]
 }
 
 func (r *Receiver) serveOther(w http.ResponseWriter, request *http.Request, now time.Time) {
@@ -119,7 +127,7 @@ func (r *Receiver) receive(w http.ResponseWriter, in *http.Request, catalog *rel
 ) (reply provider.Reply, rejection string) {
 	proxies := catalog.Installation.TrustedProxies
 	request := relay.Request{Method: in.Method, URL: r.addressedURL(in, path, proxies), Header: in.Header}
-	body, release, err := r.bodies.read(w, in, int64(source.MaxBody))
+	body, release, err := r.bodies.read(w, in, source)
 	defer release()
 	if errors.Is(err, errBusy) {
 		return r.unavailable(source, err), ""

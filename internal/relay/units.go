@@ -30,6 +30,9 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 
 // UnmarshalText reads a duration in any letter case.
 func (d *Duration) UnmarshalText(text []byte) error {
+	if strings.HasSuffix(string(text), "M") {
+		return fmt.Errorf("%q could mean minutes or months; write minutes as 6m and months in days, as 180d", text)
+	}
 	parsed, err := str2duration.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
 	if err != nil || parsed < 0 {
 		return fmt.Errorf("%q is not a duration such as 30s, 5m, 12h or 30d", text)

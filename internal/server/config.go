@@ -52,8 +52,17 @@ func (s *Server) Reload(ctx context.Context) error {
 	if err == nil {
 		err = errors.Join(s.inbound.certificate.load(), s.admin.certificate.load())
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.applyConfig(ctx, declaration)
 	}
-	return s.applyConfig(ctx, declaration)
+	if err == nil {
+		s.auditConfig(ctx, declaration)
+	}
+	return err
+}
+
+func (s *Server) auditConfig(ctx context.Context, applied *relay.Declaration) {
+	if applied != nil {
+		s.control.AuditConfig(ctx, s.options.ConfigPath)
+	}
 }

@@ -13,16 +13,19 @@ import (
 	"time"
 
 	"github.com/weirhq/weir/internal/alert"
+	"github.com/weirhq/weir/internal/control"
 	"github.com/weirhq/weir/internal/credentials"
 	"github.com/weirhq/weir/internal/dispatch"
 	"github.com/weirhq/weir/internal/endpoints"
 	"github.com/weirhq/weir/internal/ingest"
+	"github.com/weirhq/weir/internal/metrics"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/replay"
 	"github.com/weirhq/weir/internal/retention"
 	"github.com/weirhq/weir/internal/seal"
 	"github.com/weirhq/weir/internal/store"
 	"github.com/weirhq/weir/internal/transport"
+	"github.com/weirhq/weir/internal/usage"
 )
 
 // DefaultGrace leaves time to commit and exit within the 30 s that most supervisors allow.
@@ -42,8 +45,8 @@ type Options struct {
 	// Key is the master key. If it is nil, the key is looked for in KeyFile and the usual places.
 	Key     *seal.Key
 	KeyFile string
-	// Token is the operator's.
-	Token string
+	// Token is the operator's. MetricsToken, if set, reads /metrics and nothing else.
+	Token, MetricsToken string
 	// Grace is how long attempts in flight may take at shutdown.
 	Grace time.Duration
 	Log   *slog.Logger
@@ -59,6 +62,8 @@ type Server struct {
 	endpoints *endpoints.Cache
 	receiver  *ingest.Receiver
 	pool      *dispatch.Pool
+	metrics   *metrics.Metrics
+	control   *control.Control
 	// coordinator shares the work with the other nodes, if there are any.
 	coordinator    coordinator
 	inbound, admin *listener
@@ -112,8 +117,17 @@ func (s *Server) assemble(ctx context.Context, engine store.Engine, declaration 
 	}
 	s.store.OnCatalog(func(catalog *relay.Catalog) { s.network.AllowPrivate(catalog.Installation.AllowPrivate) })
 	s.endpoints = endpoints.New(transport.NewCertCache(s.network).Get)
-	s.receiver = ingest.New(ingest.Options{Store: s.store, Endpoints: s.endpoints, PublicURL: s.options.PublicURL, Log: s.log})
-	s.pool = dispatch.New(dispatch.Options{Store: s.store, Endpoints: s.endpoints, Connect: dispatch.OverHTTP(s.network), Log: s.log})
+	s.metrics = metrics.New(s.store, s.log)
+	s.receiver = ingest.New(ingest.Options{
+		Store: s.store, Endpoints: s.endpoints, PublicURL: s.options.PublicURL, Observer: s.metrics, Log: s.log,
+	})
+	s.pool = dispatch.New(dispatch.Options{
+		Store: s.store, Endpoints: s.endpoints, Connect: dispatch.OverHTTP(s.network), Observer: s.metrics, Log: s.log,
+	})
+	s.control = control.New(control.Options{
+		Store: s.store, Network: s.network, Log: s.log, OperatorToken: s.options.Token, PublicURL: s.InboundURL(),
+		Endpoints: s.endpoints, Receiver: s.receiver, KeyPlace: s.key.Place(),
+	})
 	if s.coordinator, err = s.coordinate(ctx, engine); err != nil {
 		return fmt.Errorf("join the other nodes: %w", err)
 	}
@@ -124,6 +138,7 @@ func (s *Server) assemble(ctx context.Context, engine store.Engine, declaration 
 	s.services.Go(func() { s.coordinator.Lead(running, s.lead) })
 	s.inbound.serve(context.WithoutCancel(ctx), s.receiver)
 	s.admin.serve(running, s.adminHandler())
+	s.auditConfig(ctx, declaration)
 	return nil
 }
 
@@ -137,6 +152,7 @@ func (s *Server) lead(ctx context.Context) {
 	for _, run := range []func(context.Context){
 		retention.New(s.store, s.log).Run,
 		replay.New(s.store, s.log).Run,
+		usage.NewMeter(s.store, s.log).Run,
 		alert.NewSender(s.store, s.network, s.log).Run,
 		alert.NewMonitor(s.store, s.network, s.log, dataDir).Run,
 	} {

@@ -23,7 +23,7 @@ func (s *Store) Apply(ctx context.Context, path string, file *relay.Declaration)
 		if _, err := e.change.exec(ctx, `UPDATE installation SET config_path = $1`, path); err != nil {
 			return err
 		}
-		if err := e.PutInstallation(ctx, file.Installation, file.Plans); err != nil {
+		if err := e.declareInstallation(ctx, file); err != nil {
 			return err
 		}
 		for _, workspace := range file.Workspaces {

@@ -174,6 +174,7 @@ func (s *Store) FlushTallies(ctx context.Context) error {
 
 func (s *Store) writeTallies(ctx context.Context, keys []tallyKey, counts map[tallyKey]tally) error {
 	return s.write(ctx, func(c *change) error {
+		c.signal(TopicTallies)
 		for _, key := range keys {
 			if err := c.writeTally(ctx, key, counts[key]); err != nil {
 				return err
