@@ -280,7 +280,7 @@ func TestReload(t *testing.T) {
 		handler := rig.NewHandler(t)
 		config := rig.Config("paddle", handler.URL)
 		r := rig.Start(t, db, config)
-		if r.Reload(rig.Config("paddle", handler.URL, "timeuot: 5s")) || !strings.Contains(r.Log(), "weir.yaml:9") {
+		if r.Reload(rig.Config("paddle", handler.URL, "timeuot: 5s")) || !strings.Contains(r.Log(), "weir.yaml, line 9") {
 			t.Error("a misspelt key was not refused with its line")
 		}
 		r.CLI("pause", "paddle/app")

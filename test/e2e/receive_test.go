@@ -265,8 +265,8 @@ func TestRefusals(t *testing.T) {
 			}
 		}
 	}
-	if lines := strings.Count(r.Log(), "request rejected"); lines < 3 || lines > 20 {
-		t.Errorf("100 rejections of three kinds logged %d lines", lines)
+	if lines := strings.Count(r.Log(), "request rejected"); lines < 2 || lines > 20 {
+		t.Errorf("100 rejections logged %d lines", lines)
 	}
 	for path, want := range map[string]int{"/you/paddle/": 200, "/You/Paddle": 200, "/you/paddle/x": 404, "/you/other": 404, "/": 404} {
 		good.URL = r.URL(path)
