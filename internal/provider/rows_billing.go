@@ -109,7 +109,7 @@ var stripe = &Provider{
 		"Thin events are verified and delivered, and never withheld.",
 	},
 	LiveAnswer:   []string{"`issuing_authorization.request`, whose answer approves or declines a card payment."},
-	Checked:      "Vectors judged by Stripe's SDKs for Node, Python and Go.",
+	Checked:      "Vectors judged by Stripe's SDKs for Node and Python.",
 	secretPrefix: whsec,
 	schemes:      only(scheme{signed: "{timestamp}.{body}", header: "Stripe-Signature", separator: ",", timeItem: "t=", prefix: "v1="}),
 	identity: identity{

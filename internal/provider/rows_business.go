@@ -74,7 +74,7 @@ var businessProviders = []*Provider{
 		Setup: []string{
 			"Create the source without a secret.",
 			"In the integration's Webhooks, create a subscription with the source's URL.",
-			"Find the token with `weir rejected list`. Paste it into Notion, and make it the source's secret.",
+			"Find the request with `weir rejected list`, and read its token with `weir rejected show`. Paste it into Notion, and make it the source's secret.",
 		},
 		Notes:   []string{"Anyone can post such a token, so Weir never adopts one. Use the one that Notion accepts."},
 		Checked: "Vectors judged by @notionhq/client.",

@@ -13,7 +13,7 @@ var developerProviders = []*Provider{
 			"The secret chooses the scheme: one that starts with `whsec_` is a signing token.",
 			"Four failures in a row pause the webhook, and 40 disable it (unconfirmed).",
 		},
-		Checked: specOnly,
+		Checked: "Signing tokens: vectors judged by the standardwebhooks library. Secret tokens: GitLab's description only.",
 		schemes: []*scheme{standardHMAC("webhook", prefixedWhsecKey), headerToken("X-Gitlab-Token", "", unprefixedKey)},
 		identity: identity{
 			id: signedID + "|header:Idempotency-Key", eventType: "header:X-Gitlab-Event|object_kind",

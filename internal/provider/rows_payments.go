@@ -166,7 +166,7 @@ var paymentProviders = []*Provider{
 			"The signature covers only a CRC-32 of the body, so someone who has seen one request can fit another body to it. Keep requests private, and confirm large payments through the API.",
 			"The simulator signs for the id `WEBHOOK_ID` (unconfirmed).",
 		},
-		Checked: "Vectors built from the source of PayPal's SDKs, with a stand-in certificate. The list of certificate hosts is unconfirmed.",
+		Checked: "Vectors judged by the signature step of PayPal's SDK for Java, with a stand-in certificate. The list of certificate hosts is unconfirmed.",
 		schemes: []*scheme{paypalScheme},
 		identity: identity{
 			id: "id", eventType: "event_type", entity: "resource.id", time: "create_time", status: "resource.status|resource.state",
