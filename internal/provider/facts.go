@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirhq/weir/internal/policy"
 	"github.com/weirhq/weir/internal/relay"
 )
 
@@ -132,7 +131,7 @@ func (d *identity) classify(m *message, f *relay.Facts) {
 		f.Twin = strconv.FormatInt(at.Truncate(d.twinUnit).UnixNano(), 10)
 	}
 	s := &d.subscription
-	if s.when == "" || !matches(s.is, m.peek(s.when)) {
+	if s.when == "" || !relay.MatchType(s.is, m.peek(s.when)) {
 		return
 	}
 	f.Ended = f.Kind == relay.KindEnding || slices.Contains(s.ended, f.Status)
@@ -145,18 +144,10 @@ func (d *identity) ruleFor(eventType string) rule {
 	}
 	for _, r := range d.kinds {
 		for _, pattern := range r.types {
-			if matches(pattern, eventType) {
+			if relay.MatchType(pattern, eventType) {
 				return r
 			}
 		}
 	}
 	return rule{}
-}
-
-// matches spares most types, which are listed in full, the cost of a pattern.
-func matches(pattern, eventType string) bool {
-	if strings.IndexByte(pattern, '*') < 0 {
-		return strings.EqualFold(pattern, eventType)
-	}
-	return policy.MatchType(pattern, eventType)
 }

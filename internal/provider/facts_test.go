@@ -61,7 +61,8 @@ func TestFacts(t *testing.T) {
 		}},
 		{"shopify", post(`{"id":9007199254740993,"updated_at":"2026-09-21T08:00:00-04:00"}`,
 			"Shopify-Topic: orders/updated", "Shopify-Shop-Domain: a.myshopify.com", "X-Shopify-Triggered-At: 2030-01-01T00:00:00Z"), relay.Facts{
-			Type: "orders/updated", Entity: "a.myshopify.com/orders/9007199254740993", OccurredAt: noon, Kind: relay.KindState, Snapshot: true, Related: []string{"9007199254740993"},
+			Type: "orders/updated", Entity: "a.myshopify.com/orders/9007199254740993", OccurredAt: noon, Kind: relay.KindState,
+			Twin: twin, Snapshot: true, Related: []string{"9007199254740993"},
 		}},
 		{"paddle-classic", post("alert_id=1&alert_name=subscription_cancelled&subscription_id=5&status=deleted&event_time=2026-09-21+12%3A00%3A00"), relay.Facts{
 			Type: "subscription_cancelled", ProviderEventID: "1", Entity: "subscription/5", OccurredAt: noon, Kind: relay.KindEnding, Status: "deleted",

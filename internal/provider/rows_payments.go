@@ -242,6 +242,7 @@ var shopify = &Provider{
 	identity: identity{
 		id: "header:X-Shopify-Webhook-Id|header:Shopify-Webhook-Id", eventType: "header:X-Shopify-Topic|header:Shopify-Topic",
 		entity: "id", time: "updated_at", status: "financial_status|status|state", dedupe: byIDAlone, refine: shopifyEntity,
+		twin: "updated_at", twinUnit: second,
 		related:   []place{"order_id", "name"},
 		customers: []place{"customer.id", "email", "customer.email"},
 		kinds: []rule{
