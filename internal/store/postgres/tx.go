@@ -20,12 +20,15 @@ import (
 // The server ends one whose node has frozen, and so frees its locks, well before
 // those who wait for them give up. The planner is held to index lookups, so that a
 // plan made while a table was small is still right when it is large.
-const settings = `SELECT
-	set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true),
+const settings = `SELECT ` + forceSync + `,
 	set_config('idle_in_transaction_session_timeout', '2500ms', true), set_config('lock_timeout', '3500ms', true),
 	set_config('application_name', '` + transactionName + `', true),
 	set_config('enable_seqscan', 'off', true), set_config('enable_hashjoin', 'off', true),
 	set_config('enable_mergejoin', 'off', true), set_config('jit', 'off', true)`
+
+// forceSync overrides every setting of synchronous_commit but the one that is stronger.
+const forceSync = `set_config('synchronous_commit',
+	CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)`
 
 const (
 	// transactionName marks this engine's transactions in pg_stat_activity.
