@@ -59,6 +59,9 @@ DROP INDEX deliveries_lane;
 CREATE INDEX deliveries_lane ON deliveries (destination_id, lane, sort_at, event_id)
     WHERE (status = 'pending' OR starts_with(status, 'pending')) AND lane IS NOT NULL;
 
+-- With the destination first, the planner takes a young table's lookups for cheaper as a scan of all its lanes.
+ALTER TABLE watermarks DROP CONSTRAINT watermarks_pkey, ADD PRIMARY KEY (lane, destination_id);
+
 -- Room for a row's next version in its own page saves writing to the index.
 ALTER TABLE watermarks SET (fillfactor = 85);
 ALTER TABLE tallies SET (fillfactor = 70);

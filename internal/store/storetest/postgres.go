@@ -59,12 +59,13 @@ func createDatabase(t testing.TB, server string) (db Database, name string) {
 	address, err := url.Parse(server)
 	Must(t, err)
 	address.Path = "/" + name
-	return postgresAt(t, address), name
+	return At(t, address.String()), name
 }
 
-func postgresAt(t testing.TB, address *url.URL) Database {
-	return Database{Dir: t.TempDir(), URL: address.String(), Connect: func() (store.Engine, error) {
-		return postgres.Open(context.Background(), address.String(), slog.New(slog.DiscardHandler))
+// At returns the PostgreSQL database that a URL names.
+func At(t testing.TB, url string) Database {
+	return Database{Dir: t.TempDir(), URL: url, Connect: func() (store.Engine, error) {
+		return postgres.Open(context.Background(), url, slog.New(slog.DiscardHandler))
 	}}
 }
 
@@ -104,7 +105,7 @@ func (db Database) Pooled(t testing.TB) Database {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address.Host)
 		return err == nil && conn.Close() == nil
 	})
-	return postgresAt(t, address)
+	return At(t, address.String())
 }
 
 // Taking servers in turn brings out whatever depends on a session.
