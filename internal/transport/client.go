@@ -129,23 +129,27 @@ func (c *Client) exchange(ctx context.Context, request relay.Request) (answer re
 	defer deadline.Stop()
 
 	start := time.Now()
-	response, reused, err := send(ctx, c.transport(), request)
-	if err != nil && reused && ctx.Err() == nil && time.Since(start) < idleRace {
+	var trip progress
+	response, err := send(ctx, c.transport(), request, &trip)
+	retry := err != nil && trip.silentReuse.Load() && ctx.Err() == nil && time.Since(start) < idleRace
+	if retry {
 		// The other idle connections may be just as dead, so this takes a new one.
 		fresh := c.newTransport()
 		defer fresh.CloseIdleConnections()
-		response, _, err = send(ctx, fresh, request)
+		response, err = send(ctx, fresh, request, &trip)
 	}
 	switch {
 	case err == nil:
 	case errors.Is(context.Cause(ctx), errTimeout):
-		return relay.Answer{Error: "no answer within " + seconds(c.timeout)}, false
+		return relay.Answer{Error: "no answer within " + seconds(c.timeout), Unanswered: trip.connected.Load()}, false
 	default:
-		return relay.Answer{Error: Explain(cmp.Or(ctx.Err(), err))}, false
+		return relay.Answer{Error: Explain(cmp.Or(ctx.Err(), err)), Unanswered: trip.connected.Load()}, false
 	}
 	defer response.Body.Close()
 
 	answer = answerOf(response, time.Now())
+	// A refusal of the second request says nothing about the first.
+	answer.Unanswered = retry && !answer.OK()
 	// The body of a 101 is the raw connection, which no deadline would end.
 	if response.ContentLength == 0 || response.StatusCode == http.StatusSwitchingProtocols {
 		return answer, true
@@ -155,19 +159,27 @@ func (c *Client) exchange(ctx context.Context, request relay.Request) (answer re
 	return answer, whole
 }
 
-// send reports, with an error, whether a reused connection gave no byte of an answer.
-func send(ctx context.Context, transport *http.Transport, request relay.Request) (*http.Response, bool, error) {
-	var silentReuse atomic.Bool
+// progress is how far an exchange got.
+type progress struct {
+	// connected says that the request may have reached the handler.
+	connected atomic.Bool
+	// silentReuse says that a reused connection has given no byte of an answer.
+	silentReuse atomic.Bool
+}
+
+func send(ctx context.Context, transport *http.Transport, request relay.Request, trip *progress) (*http.Response, error) {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn:              func(info httptrace.GotConnInfo) { silentReuse.Store(info.Reused) },
-		GotFirstResponseByte: func() { silentReuse.Store(false) },
+		GotConn: func(info httptrace.GotConnInfo) {
+			trip.connected.Store(true)
+			trip.silentReuse.Store(info.Reused)
+		},
+		GotFirstResponseByte: func() { trip.silentReuse.Store(false) },
 	})
 	outgoing, err := newRequest(ctx, request)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	response, err := transport.RoundTrip(outgoing)
-	return response, silentReuse.Load(), err
+	return transport.RoundTrip(outgoing)
 }
 
 func newRequest(ctx context.Context, request relay.Request) (*http.Request, error) {

@@ -119,9 +119,9 @@ func TestAnswers(t *testing.T) {
 			Code: 503, Error: "answered 503 Service Unavailable", RetryAfter: time.Minute,
 		},
 		"HTTP/1.1 101 x\r\nConnection: Upgrade\r\nUpgrade: x\r\n\r\n": {Code: 101, Error: "answered 101 Switching Protocols"},
-		"HTTP/1.1 200 OK\r\nX: " + strings.Repeat("x", 1e6):           {Error: "the answer's headers are too large"},
-		"MARKER\r\n\r\n": {Error: "the answer could not be understood; check the URL's scheme and port"},
-		"":               {Error: "connection closed before an answer came"},
+		"HTTP/1.1 200 OK\r\nX: " + strings.Repeat("x", 1e6):           {Error: "the answer's headers are too large", Unanswered: true},
+		"MARKER\r\n\r\n": {Error: "the answer could not be understood; check the URL's scheme and port", Unanswered: true},
+		"":               {Error: "connection closed before an answer came", Unanswered: true},
 	}
 	for _, code := range []int{301, 302, 303, 307, 308} {
 		tests[fmt.Sprintf("HTTP/1.1 %d x\r\nLocation: /next?k=MARKER\r\n\r\n", code)] = relay.Answer{
@@ -171,7 +171,7 @@ func TestFailuresAreNamed(t *testing.T) {
 		{secure.URL, transport.Options{CA: ca}, "answered 404"},
 		{strings.Replace(plain.URL, "http", "https", 1), transport.Options{}, "does not speak TLS"},
 		{"http://" + reset.String(), transport.Options{}, "reset"},
-		{"http://" + hang.String(), transport.Options{Timeout: 50 * time.Millisecond}, "no answer within 0.05s"},
+		{"http://" + hang.String(), transport.Options{Timeout: 1500 * time.Millisecond}, "no answer within 1.5s"},
 		{plain.URL, transport.Options{Restricted: true}, "not a public address"},
 		{"ftp://handler.invalid", transport.Options{}, "not a valid http"},
 	}
@@ -179,6 +179,9 @@ func TestFailuresAreNamed(t *testing.T) {
 		got := post(newClient(t, network, test.options), test.url+"/MARKER?k=MARKER")
 		if got.OK() || !strings.Contains(got.Error, test.want) || strings.Contains(got.Error, "MARKER") {
 			t.Errorf("%s: got %q, want %q", test.url, got.Error, test.want)
+		}
+		if reached := test.want == "reset" || test.options.Timeout != 0; got.Unanswered != reached {
+			t.Errorf("%s: Unanswered is %t", test.want, got.Unanswered)
 		}
 	}
 	if _, err := network.Client(transport.Options{CA: "junk"}); err == nil {
@@ -220,6 +223,26 @@ func TestIdleConnectionClosedAsItIsReused(t *testing.T) {
 	group.Wait()
 	if dropped.Load() == 0 {
 		t.Error("no connection was reused")
+	}
+}
+
+func TestUnansweredSurvivesTheInvisibleRetry(t *testing.T) {
+	var requests atomic.Int32
+	address := serveRaw(t, "127.0.0.1:0", func(conn *net.TCPConn, nth int) bool {
+		if requests.Add(1) == 1 {
+			return accept(conn, nth)
+		}
+		if nth == 1 {
+			fmt.Fprint(conn, "HTTP/1.1 502 x\r\n\r\n")
+		}
+		return false
+	})
+	client := newClient(t, transport.NewNetwork(), transport.Options{})
+	post(client, "http://"+address.String())
+	got := post(client, "http://"+address.String())
+	// Three requests, unless the first connection was not yet back in the pool.
+	if got.Code != http.StatusBadGateway || got.Unanswered != (requests.Load() == 3) {
+		t.Errorf("got %+v after %d requests", got, requests.Load())
 	}
 }
 
