@@ -1,0 +1,90 @@
+package web
+
+import (
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/weirhq/weir/internal/web/ui"
+)
+
+const (
+	sessionCookie = "weir_session"
+	flashCookie   = "weir_flash"
+	// themeCookie is the page's script's to write.
+	themeCookie = "weir_theme"
+	// hostOnly makes a browser refuse the cookie from plain HTTP and from sibling domains.
+	hostOnly = "__Host-"
+	maxFlash = 600
+)
+
+// overHTTPS believes any sign of it: a false one only makes the sender's own cookie stricter.
+// Origin tells even behind a proxy that says nothing, since cookies are set in answer to a POST.
+func overHTTPS(r *http.Request) bool {
+	return r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://") ||
+		strings.HasPrefix(strings.ToLower(r.Header.Get("X-Forwarded-Proto")), "https")
+}
+
+// cookieName holds the port, which browsers ignore: a demo and a tunnel on localhost would sign each other out.
+func (v *visit) cookieName(name string) string {
+	if _, port, err := net.SplitHostPort(v.r.Host); err == nil {
+		return name + "_" + port
+	}
+	return name
+}
+
+func (v *visit) cookie(name string) string {
+	for _, prefix := range []string{hostOnly, ""} {
+		if cookie, err := v.r.Cookie(prefix + v.cookieName(name)); err == nil {
+			return cookie.Value
+		}
+	}
+	return ""
+}
+
+func (v *visit) setCookie(name, value string, life time.Duration) {
+	v.writeCookie(name, value, int(life.Seconds()), overHTTPS(v.r))
+}
+
+func (v *visit) clearCookie(name string) {
+	_, err := v.r.Cookie(hostOnly + v.cookieName(name))
+	v.writeCookie(name, "", -1, err == nil)
+}
+
+// writeCookie is Lax and not Strict, so that a link in an alert opens signed in. No GET changes anything.
+func (v *visit) writeCookie(name, value string, maxAge int, secure bool) {
+	if name = v.cookieName(name); secure {
+		name = hostOnly + name
+	}
+	http.SetCookie(v.w, &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: maxAge, Secure: secure, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+}
+
+// A flash is what the next page says of an action.
+type flash struct {
+	tone ui.Tone
+	text string
+}
+
+func (v *visit) setFlash(tone ui.Tone, text string) {
+	v.setCookie(flashCookie, url.QueryEscape(string(tone)+":"+text[:min(len(text), maxFlash)]), time.Minute)
+}
+
+// takeFlash leaves it alone when a live region asks, which would not show it.
+func (v *visit) takeFlash() flash {
+	stored, _ := url.QueryUnescape(v.cookie(flashCookie))
+	tone, text, ok := strings.Cut(stored, ":")
+	if !ok || v.inBackground() {
+		return flash{}
+	}
+	v.clearCookie(flashCookie)
+	return flash{ui.Tone(tone), text}
+}
+
+func (v *visit) theme() string {
+	if cookie, err := v.r.Cookie(themeCookie); err == nil && (cookie.Value == "light" || cookie.Value == "dark") {
+		return cookie.Value
+	}
+	return "system"
+}

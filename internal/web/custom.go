@@ -1,0 +1,100 @@
+package web
+
+import (
+	"strings"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/web/ui"
+)
+
+// A customField ties a field of the source form to a part of a custom provider's row.
+type customField struct {
+	ui.Field
+	// One of these is set.
+	text *string
+	list *[]string
+}
+
+// A customGroup is a titled part of the form.
+type customGroup struct {
+	title, help string
+	fields      []customField
+}
+
+func customGroups(c *relay.CustomProvider) []customGroup {
+	text := func(name, label, example string, to *string) customField {
+		return customField{Field: ui.Field{Name: "custom." + name, Label: label, Placeholder: example, Code: true}, text: to}
+	}
+	list := func(name, label, example string, to *[]string) customField {
+		field := text(name, label, example, nil)
+		field.list = to
+		return field
+	}
+	menu := func(name, label string, to *string, values ...string) customField {
+		return customField{Field: ui.Field{Name: "custom." + name, Label: label, Choices: ui.Choices(values...)}, text: to}
+	}
+	return []customGroup{
+		{"How requests are signed", "The signed text is made of `{body}`, `{timestamp}`, `{id}`, `{method}`, `{url}` and `{header:Name}`.", []customField{
+			menu("algorithm", "Algorithm", &c.Algorithm, "hmac-sha256", "hmac-sha1", "hmac-sha512", "ed25519", "ecdsa-sha256", "token", "basic", "url"),
+			text("header", "Header", "X-Signature", &c.Header),
+			text("prefix", "Prefix", "sha256=", &c.Prefix),
+			text("signed", "Signed text", "{body}", &c.Signed),
+			text("encoding", "Signature's encoding", "hex", &c.Encoding),
+			text("secret_encoding", "Secret's encoding", "text", &c.SecretEncoding),
+			text("timestamp", "Timestamp", "header:X-Time", &c.Timestamp),
+			text("timestamp_format", "Timestamp's format", "seconds", &c.TimestampFormat),
+			text("separator", "Separator of items", ",", &c.Separator),
+			list("methods", "Methods", "POST", &c.Methods),
+		}},
+		{"Where an event names itself", "All optional. Each is a dotted path such as `data.id`, or `header:Name`, or `query:name`.", []customField{
+			text("id", "Id", "id", &c.ID),
+			text("type", "Type", "type", &c.Type),
+			text("time", "Time", "created_at", &c.Time),
+			text("entity", "Entity's id", "data.id", &c.Entity),
+			text("entity_type", "Entity's kind", "data.object", &c.EntityType),
+			text("status", "Entity's status", "data.status", &c.Status),
+			list("customers", "Customers", "data.email", &c.Customers),
+			text("dedupe", "Repeats by id, body or none", "id", &c.Dedupe),
+		}},
+		{"Types for the stale guard", "All optional. Part types with commas; `*` matches any text.", []customField{
+			list("state_types", "States", "*.updated", &c.StateTypes),
+			list("transition_types", "Transitions", "*.paused", &c.TransitionTypes),
+			list("creation_types", "Creations", "*.created", &c.CreationTypes),
+			list("payment_types", "Payments", "*.paid", &c.PaymentTypes),
+			list("ending_types", "Endings", "*.deleted", &c.EndingTypes),
+		}},
+	}
+}
+
+func customIn(form *ui.Form) *relay.CustomProvider {
+	custom := &relay.CustomProvider{}
+	for _, group := range customGroups(custom) {
+		for _, field := range group.fields {
+			switch field.text {
+			case nil:
+				*field.list = form.List(field.Name)
+			case &custom.Prefix, &custom.Separator, &custom.Signed:
+				// A space counts in these: "Bearer ".
+				*field.text = form.Values.Get(field.Name)
+			default:
+				*field.text = form.Get(field.Name)
+			}
+		}
+	}
+	// A one-line field cannot hold a line end, which some schemes sign.
+	custom.Signed = strings.ReplaceAll(custom.Signed, `\n`, "\n")
+	return custom
+}
+
+func putCustom(form *ui.Form, custom relay.CustomProvider) {
+	custom.Signed = strings.ReplaceAll(custom.Signed, "\n", `\n`)
+	for _, group := range customGroups(&custom) {
+		for _, field := range group.fields {
+			if field.text != nil {
+				form.Values.Set(field.Name, *field.text)
+			} else {
+				form.Values.Set(field.Name, strings.Join(*field.list, ", "))
+			}
+		}
+	}
+}

@@ -1,0 +1,242 @@
+package web
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/web/ui"
+)
+
+func (v *visit) destinationRef() control.DestinationRef {
+	return control.DestinationRef{Source: v.r.PathValue("source"), Destination: v.r.PathValue("destination")}
+}
+
+// A destinationView is a destination's page.
+type destinationView struct {
+	control.Destination
+	standing control.DestinationStatus
+	troubles []control.Trouble
+	counts   activity
+	// secret and test are set only in answer to a button.
+	secret string
+	test   *control.DestinationTest
+}
+
+func (v *visit) destination() error { return v.showDestination(v.destinationRef(), destinationView{}) }
+
+func (v *visit) showDestination(ref control.DestinationRef, view destinationView) (err error) {
+	if view.Destination, err = v.control.GetDestination(v.ctx, v.actor, ref); err != nil {
+		return err
+	}
+	status, err := v.standing()
+	if err != nil {
+		return err
+	}
+	for _, d := range sourceIn(status, ref.Source).Destinations {
+		if d.Name == ref.Destination {
+			view.standing = d
+		}
+	}
+	view.troubles = troublesOf(status, ref.Source, ref.Destination)
+	if view.counts, err = v.activity(control.StatsQuery{Destination: ref.String(), Since: v.query("since")}); err != nil {
+		return err
+	}
+	v.address = v.destinationURL(ref.Source, ref.Destination)
+	return v.show(v.destinationPage(view))
+}
+
+// A destinationDraft is the form of a new or an existing destination.
+type destinationDraft struct {
+	*ui.Form
+	source string
+	// saved has no name if the destination is new.
+	saved control.Destination
+}
+
+func (v *visit) addDestinationForm() error {
+	source, err := v.getSource()
+	if err != nil {
+		return err
+	}
+	form := ui.NewForm(url.Values{"name": {either(slices.Contains(source.Destinations, "app"), "", "app")}})
+	return v.show(v.destinationFormPage(destinationDraft{Form: form, source: source.Name}))
+}
+
+func (v *visit) createDestination(form *ui.Form) (control.Destination, error) {
+	change, err := destinationChangeIn(form, nil)
+	if err != nil {
+		return control.Destination{}, err
+	}
+	named := control.NamedDestination{Name: form.Get("name"), DestinationChange: change}
+	return v.control.CreateDestination(v.ctx, v.actor, control.NewDestination{SourceRef: v.sourceRef(), Body: named})
+}
+
+func (v *visit) addDestination() error {
+	form := v.form()
+	d, err := v.createDestination(form)
+	if err != nil {
+		return v.refused(form, err, v.destinationFormPage(destinationDraft{Form: form, source: v.sourceRef().Source}))
+	}
+	return v.showDestination(control.DestinationRef{Source: d.Source, Destination: d.Name}, destinationView{secret: d.NewSecret})
+}
+
+// keptValue stands for a header's value, which is never shown.
+const keptValue = "••••••"
+
+func (v *visit) destinationForm() error {
+	d, err := v.control.GetDestination(v.ctx, v.actor, v.destinationRef())
+	if err != nil {
+		return err
+	}
+	var headers strings.Builder
+	for _, name := range d.Headers {
+		headers.WriteString(name + ": " + keptValue + "\n")
+	}
+	form := ui.NewForm(url.Values{
+		"url": {d.URL}, "timeout": {setting(d.Timeout)}, "concurrency": {strconv.Itoa(d.Concurrency)}, "rate": {d.Rate},
+		"retry.initial": {setting(d.Retry.Initial)}, "retry.max": {setting(d.Retry.Max)}, "retry.for": {setting(d.Retry.For)},
+		"probe": {setting(d.Probe)}, "max_wait": {setting(d.MaxWait)}, "order": {string(d.Order)}, "stale": {string(d.Stale)},
+		"types": {strings.Join(d.Types, ", ")}, "filter": {d.Filter}, "headers": {headers.String()},
+	})
+	return v.show(v.destinationFormPage(destinationDraft{form, d.Source, d}))
+}
+
+func (v *visit) editDestination() error {
+	d, err := v.control.GetDestination(v.ctx, v.actor, v.destinationRef())
+	if err != nil {
+		return err
+	}
+	form, edit := v.form(), control.DestinationEdit{DestinationRef: v.destinationRef()}
+	if edit.Body, err = destinationChangeIn(form, d.Headers); err == nil {
+		_, err = v.control.EditDestination(v.ctx, v.actor, edit)
+	}
+	if err != nil {
+		return v.refused(form, err, v.destinationFormPage(destinationDraft{form, d.Source, d}))
+	}
+	return v.done(v.destinationURL(d.Source, d.Name), "Saved "+d.FullName()+".")
+}
+
+// destinationChangeIn takes the names of the headers that the destination has.
+func destinationChangeIn(form *ui.Form, had []string) (change control.DestinationChange, err error) {
+	change = control.DestinationChange{
+		URL: given(form, "url"), Timeout: given(form, "timeout"), Rate: given(form, "rate"), Probe: given(form, "probe"),
+		Retry: control.RetryChange{Initial: given(form, "retry.initial"), Max: given(form, "retry.max"), For: given(form, "retry.for")},
+		Order: given(form, "order"), Stale: given(form, "stale"), MaxWait: given(form, "max_wait"),
+		Types: new(form.List("types")), Filter: given(form, "filter"), CA: either(form.Ticked("drop_ca"), new(""), typed(form, "ca")),
+	}
+	concurrency, err := wholeNumber(form, "concurrency")
+	if err != nil {
+		return change, err
+	}
+	change.Concurrency = new(int(concurrency))
+	change.Headers, err = headersIn(form, had)
+	return change, err
+}
+
+// wholeNumber reads a count as people type it. An empty field is zero.
+func wholeNumber(form *ui.Form, name string) (int64, error) {
+	n, err := strconv.ParseInt(cmp.Or(strings.NewReplacer(",", "", " ", "", "_", "").Replace(form.Get(name)), "0"), 10, 64)
+	if err != nil {
+		return 0, control.Invalid(name, "must be a whole number")
+	}
+	return n, nil
+}
+
+// headersIn removes the headers whose lines are gone, and leaves those whose values are still hidden.
+func headersIn(form *ui.Form, had []string) (map[string]string, error) {
+	headers := map[string]string{}
+	for _, name := range had {
+		headers[name] = ""
+	}
+	for i, line := range form.Lines("headers") {
+		name, value, _ := strings.Cut(line, ":")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		known := slices.IndexFunc(had, func(other string) bool { return strings.EqualFold(other, name) })
+		switch {
+		case value == keptValue && known >= 0:
+			delete(headers, had[known])
+		case value == "" || strings.Contains(value, "•"):
+			return nil, control.Invalid("headers", "line %d must be a name, a colon and the whole value", i+1)
+		default:
+			headers[name] = value
+		}
+	}
+	return headers, nil
+}
+
+// tryFilter answers the form's script. A wrong filter is its result, and not a failure.
+func (v *visit) tryFilter() error {
+	form := v.form()
+	newest := control.EventQuery{EventFilter: control.EventFilter{Source: v.sourceRef().Source, Search: form.Get("trial")}, Paging: control.Paging{Limit: 1}}
+	found, err := v.control.ListEvents(v.ctx, v.actor, newest)
+	var verdict control.FilterVerdict
+	if err == nil && len(found.Items) == 0 {
+		return v.show(ui.Notice(ui.Plain, "There is no such event in this source to try it on", ""))
+	} else if err == nil {
+		verdict, err = v.control.TryFilter(v.ctx, v.actor, control.FilterTrial{
+			EventRef: control.EventRef{ID: found.Items[0].ID.String()}, Body: control.Selection{Types: form.List("types"), Filter: form.Get("filter")},
+		})
+	}
+	if refusal := control.AsError(err); err != nil && (mendable(refusal) || refusal.Kind == control.KindGone) {
+		return v.show(ui.Notice(ui.Bad, "It could not be tried", explain(refusal)))
+	} else if err != nil {
+		return err
+	}
+	event := typeName(found.Items[0].Type) + " (" + found.Items[0].ID.String() + ")"
+	switch {
+	case verdict.Matched:
+		return v.show(ui.Notice(ui.Good, "It would be delivered", event))
+	case verdict.Reason == relay.ReasonFilterError:
+		return v.show(ui.Notice(ui.Bad, "The filter fails on it", event+": "+ui.Visible(verdict.Error)))
+	}
+	return v.show(ui.Notice(ui.Warn, "It would be filtered out", event+" does not match the "+either(verdict.Reason == relay.ReasonType, "types.", "filter.")))
+}
+
+func (v *visit) pause() error {
+	_, err := v.control.Pause(v.ctx, v.actor, v.destinationRef())
+	return v.acted(err, "Paused "+v.destinationRef().String()+". Its events are held.")
+}
+
+func (v *visit) resume() error {
+	_, err := v.control.Resume(v.ctx, v.actor, v.destinationRef())
+	return v.acted(err, "Resumed "+v.destinationRef().String()+".")
+}
+
+func (v *visit) testDestination() error {
+	test, err := v.control.TestDestination(v.ctx, v.actor, v.destinationRef())
+	if err != nil {
+		return v.acted(err, "")
+	}
+	return v.showDestination(v.destinationRef(), destinationView{test: &test})
+}
+
+func (v *visit) rotateDestinationSecret() error {
+	edit := control.DestinationEdit{DestinationRef: v.destinationRef(), Body: control.DestinationChange{SigningSecret: new("")}}
+	d, err := v.control.EditDestination(v.ctx, v.actor, edit)
+	if err != nil {
+		return v.acted(err, "")
+	}
+	return v.showDestination(v.destinationRef(), destinationView{secret: d.NewSecret})
+}
+
+// revealDestinationSecret is for a destination of the config file, whose secret was never shown and cannot be rotated here.
+func (v *visit) revealDestinationSecret() error {
+	secret, err := v.control.DestinationSecret(v.ctx, v.actor, v.destinationRef())
+	if err != nil {
+		return err
+	}
+	return v.showDestination(v.destinationRef(), destinationView{secret: secret.Secret})
+}
+
+func (v *visit) removeDestination() error {
+	ref := v.destinationRef()
+	if _, err := v.control.RemoveDestination(v.ctx, v.actor, ref); err != nil {
+		return v.acted(err, "")
+	}
+	return v.done(v.sourceURL(ref.Source), "Removed "+ref.String()+".")
+}

@@ -1,0 +1,138 @@
+package web
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/web/ui"
+)
+
+// filterFields are the parameters that select events, on any page.
+var filterFields = []string{"id", "search", "scan", "source", "destination", "type", "status", "since", "until"}
+
+func filterIn(form *ui.Form) control.EventFilter {
+	return control.EventFilter{
+		IDs: form.Values["id"], Source: form.Get("source"), Destination: form.Get("destination"), Type: form.Get("type"),
+		Status: form.Get("status"), Since: form.Get("since"), Until: form.Get("until"), Search: form.Get("search"), Scan: form.Ticked("scan"),
+	}
+}
+
+// withFilter gives a path the filter that a form holds.
+func withFilter(path string, form *ui.Form) string {
+	query := url.Values{}
+	for _, name := range filterFields {
+		if form.Get(name) != "" {
+			query[name] = form.Values[name]
+		}
+	}
+	return withQuery(path + "?" + query.Encode())
+}
+
+// An eventList is a page of the log, or the part of one that a search has found so far.
+type eventList struct {
+	control.EventPage
+	filter *ui.Form
+	// found counts the page's rows, those shown before these included.
+	found int
+}
+
+// searching says that the page is not yet full, and the log has more to look through.
+func (l eventList) searching() bool { return l.Progress != nil }
+
+func (v *visit) listEvents(shown int) (list eventList, err error) {
+	list.filter = v.form()
+	query := control.EventQuery{EventFilter: filterIn(list.filter), Paging: v.paging()}
+	query.Limit = control.DefaultLimit - min(max(shown, 0), control.DefaultLimit-1)
+	list.EventPage, err = v.control.ListEvents(v.ctx, v.actor, query)
+	list.found = shown + len(list.Items)
+	return list, err
+}
+
+// eventMenus are what the filters offer.
+type eventMenus struct {
+	sources, destinations []ui.Choice
+	types                 []string
+}
+
+func (v *visit) eventMenus() (menus eventMenus, err error) {
+	all := control.SettingsQuery{Removed: true, Paging: everything}
+	sources, err := v.control.ListSources(v.ctx, v.actor, all)
+	if err != nil {
+		return menus, err
+	}
+	for _, source := range sources.Items {
+		menus.sources = append(menus.sources, ui.Choice{Value: source.Name})
+		if chosen := v.query("source"); chosen == "" || chosen == source.Name {
+			for _, name := range source.Destinations {
+				menus.destinations = append(menus.destinations, ui.Choice{Value: source.Name + "/" + name})
+			}
+		}
+	}
+	if chosen := (ui.Choice{Value: v.query("destination")}); chosen.Value != "" && !slices.Contains(menus.destinations, chosen) {
+		menus.destinations = append(menus.destinations, chosen)
+	}
+	types, err := v.control.ListTypes(v.ctx, v.actor, control.TypeQuery{Paging: everything})
+	menus.types = types.Items
+	return menus, err
+}
+
+func (v *visit) events() error {
+	menus, err := v.eventMenus()
+	if err != nil {
+		return err
+	}
+	list, err := v.listEvents(0)
+	if refusal := control.AsError(err); err != nil && (mendable(refusal) || refusal.Kind == control.KindNotFound) {
+		v.blame(list.filter, err)
+		list.filter.Problem = explain(refusal)
+		return v.show(v.eventsPage(list, menus, activity{}))
+	} else if err != nil {
+		return err
+	}
+	f := filterIn(list.filter)
+	counts, err := v.activity(control.StatsQuery{Source: f.Source, Destination: f.Destination, Since: f.Since, Until: f.Until})
+	// A span that cannot be charted, such as one in the future, can still be listed.
+	if err != nil && control.AsError(err).Kind != control.KindInvalid {
+		return err
+	}
+	counts.events = withFilter(v.url("/events"), list.filter)
+	return v.show(v.eventsPage(list, menus, counts))
+}
+
+// moreEvents carries on a search that ran out of time.
+func (v *visit) moreEvents() error {
+	shown, _ := strconv.Atoi(v.query("found")) // anything else is none
+	list, err := v.listEvents(shown)
+	if err != nil {
+		return err
+	}
+	return v.show(v.eventRows(list))
+}
+
+func (v *visit) statusLinks() []ui.Link {
+	links := []ui.Link{{Label: "All", URL: v.here("status", "", "cursor", ""), Current: v.query("status") == ""}}
+	for _, status := range relay.StatusesByAttention {
+		name := string(status)
+		links = append(links, ui.Link{Label: ui.Capital(name), URL: v.here("status", name, "cursor", ""), Current: v.query("status") == name})
+	}
+	return links
+}
+
+// instant reads a bound that is a time, and not an age.
+func instant(text string) (time.Time, bool) {
+	t, err := time.Parse(time.RFC3339, text)
+	return t, err == nil
+}
+
+func spanLabel(since string) string { return labelOf(spans, since) }
+
+func attemptsOf(e control.Event) (n int) {
+	for _, d := range e.Destinations {
+		n += d.Attempts
+	}
+	return n
+}

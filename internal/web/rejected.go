@@ -1,0 +1,57 @@
+package web
+
+import (
+	"slices"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/web/ui"
+)
+
+func (v *visit) rejected() error {
+	menus, err := v.eventMenus()
+	if err != nil {
+		return err
+	}
+	page, err := v.control.ListRejected(v.ctx, v.actor, control.RejectedQuery{Source: v.query("source"), Paging: v.paging()})
+	if err != nil {
+		return err
+	}
+	return v.show(v.rejectedPage(page, menus.sources))
+}
+
+func sourcesOf(requests []control.Rejected) (names []string) {
+	for _, r := range requests {
+		names = append(names, r.Source)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (v *visit) rejectedRequest() error {
+	story, err := v.control.GetRejected(v.ctx, v.actor, v.eventRef())
+	if err != nil {
+		return err
+	}
+	return v.show(v.rejectedRequestPage(story))
+}
+
+func (v *visit) recoverRejected() error {
+	scope, total := control.RecoveryScope{Source: v.sourceRef().Source}, control.Recovered{}
+	for more := true; more; more = scope.Cursor != "" {
+		stretch, err := v.control.RecoverRejected(v.ctx, v.actor, control.Recovery{Body: scope})
+		if err != nil {
+			return v.acted(err, "")
+		}
+		total.Recovered, total.Repeats = total.Recovered+stretch.Recovered, total.Repeats+stretch.Repeats
+		total.StillRejected += stretch.StillRejected
+		total.Reason, scope.Cursor = either(stretch.Reason != "", stretch.Reason, total.Reason), stretch.NextCursor
+	}
+	list := withQuery(v.url("/rejected"), "source", scope.Source)
+	if total.Recovered+total.Repeats == 0 && total.StillRejected > 0 {
+		v.setFlash(ui.Bad, "None of them passes yet: "+total.Reason+". Correct the source's secret, then recover again.")
+		return v.redirect(list)
+	}
+	return v.done(list, "Recovered "+ui.Count(total.Recovered, "event")+"."+
+		either(total.Repeats > 0, " Already in the log: "+ui.Number(total.Repeats)+".", "")+
+		either(total.StillRejected > 0, " Still rejected: "+ui.Number(total.StillRejected)+".", ""))
+}

@@ -1,0 +1,110 @@
+package web
+
+import (
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/a-h/templ"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/web/ui"
+)
+
+// pinned fixes a filter's ages and its end, so that the replay takes the events that were counted and no later ones.
+func pinned(form *ui.Form) *ui.Form {
+	now := time.Now().UTC()
+	for _, name := range []string{"since", "until"} {
+		t, err := control.ParseTime(form.Get(name), now)
+		if name == "until" && !form.Values.Has("id") && (form.Get(name) == "" || t.After(now)) {
+			t, err = now, nil
+		}
+		// What cannot be read is left for control to refuse.
+		if err == nil {
+			form.Values.Set(name, t.UTC().Format(time.RFC3339Nano))
+		}
+	}
+	return form
+}
+
+func (v *visit) replayForm() error {
+	if filterIn(v.form()).IsZero() {
+		return v.redirect(v.url("/events"))
+	}
+	return v.show(v.replayFormPage(pinned(v.form())))
+}
+
+// countFields carry the sums from one stretch of counting to the next.
+func countFields(counts *control.ReplayCounts) map[string]*int64 {
+	return map[string]*int64{"matched": &counts.Matched, "delivered": &counts.Delivered, "expired": &counts.Expired, "deliveries": &counts.Deliveries}
+}
+
+// countReplay answers the preview's script with one more stretch of counting.
+func (v *visit) countReplay() error {
+	form := v.form()
+	in := control.SelectionInput{EventSelection: control.EventSelection{EventFilter: filterIn(form)}, Cursor: form.Get("cursor")}
+	preview, err := v.control.PreviewReplay(v.ctx, v.actor, control.PreviewRequest{Body: in})
+	if refusal := control.AsError(err); err != nil && (mendable(refusal) || refusal.Kind == control.KindNotFound) {
+		return v.show(uncountable(explain(refusal)))
+	} else if err != nil {
+		return err
+	}
+	for name, count := range countFields(&preview.ReplayCounts) {
+		before, _ := strconv.ParseInt(form.Get(name), 10, 64) // the first stretch has none
+		*count += before
+	}
+	return v.show(v.replayCount(form, preview))
+}
+
+func (v *visit) countURL(filter *ui.Form, sofar control.ReplayPreview) string {
+	address := withQuery(withFilter(v.url("/replay-count"), filter), "cursor", sofar.NextCursor)
+	for name, count := range countFields(&sofar.ReplayCounts) {
+		address = withQuery(address, name, strconv.FormatInt(*count, 10))
+	}
+	return address
+}
+
+func (v *visit) startReplay() error {
+	form := v.form()
+	in := control.ReplayInput{EventSelection: control.EventSelection{EventFilter: filterIn(form)}, Force: form.Ticked("force")}
+	replay, err := v.control.StartReplay(v.ctx, v.actor, control.ReplayRequest{Body: in})
+	if err != nil {
+		return v.acted(err, "")
+	}
+	return v.redirect(v.url("/replays", replay.ID))
+}
+
+func (v *visit) replays() error {
+	replays, err := v.control.ListReplays(v.ctx, v.actor, v.paging())
+	if err != nil {
+		return err
+	}
+	return v.show(v.replaysPage(replays))
+}
+
+func (v *visit) replayRef() control.ReplayRef { return control.ReplayRef{ID: v.r.PathValue("id")} }
+
+func (v *visit) replay() error {
+	replay, err := v.control.GetReplay(v.ctx, v.actor, v.replayRef())
+	if err != nil {
+		return err
+	}
+	return v.show(v.replayPage(replay))
+}
+
+func (v *visit) cancelReplay() error {
+	_, err := v.control.CancelReplay(v.ctx, v.actor, v.replayRef())
+	return v.acted(err, "Cancelled the replay.")
+}
+
+func underWay(r control.Replay) bool { return r.State == "matching" || r.State == "running" }
+
+func replayTone(r control.Replay) ui.Tone {
+	return either(underWay(r), ui.Info, either(r.State == "done", ui.Good, ui.Plain))
+}
+
+func replayBadge(r control.Replay) templ.Component {
+	return ui.Badge(replayTone(r), ui.Capital(string(r.State)))
+}
+
+var instantInText = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)

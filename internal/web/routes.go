@@ -1,0 +1,107 @@
+package web
+
+import "github.com/weirhq/weir/internal/control"
+
+// openRoutes need no session.
+var openRoutes = map[string]page{
+	"GET /sign-in":   (*visit).signInForm,
+	"POST /sign-in":  (*visit).signIn,
+	"POST /sign-out": (*visit).signOut,
+
+	"GET " + control.SignInLinkPath + "{code}":  (*visit).linkForm,
+	"POST " + control.SignInLinkPath + "{code}": (*visit).signInWithLink,
+	"GET " + control.InvitationPath + "{code}":  (*visit).invitationForm,
+	"POST " + control.InvitationPath + "{code}": (*visit).acceptInvitation,
+	"GET " + control.ResetPath + "{code}":       (*visit).resetForm,
+	"POST " + control.ResetPath + "{code}":      (*visit).completeReset,
+}
+
+// workspaceRoutes need a session, and are also served under each workspace's own path.
+var workspaceRoutes = map[string]page{
+	"GET /{$}":       (*visit).overview,
+	"GET /password":  (*visit).passwordForm,
+	"POST /password": (*visit).changePassword,
+
+	"GET /events":              (*visit).events,
+	"GET /more-events":         (*visit).moreEvents,
+	"GET /events/{id}":         (*visit).event,
+	"GET /events/{id}/entity":  (*visit).entity,
+	"GET /events/{id}/body":    (*visit).downloadBody,
+	"POST /export":             (*visit).export,
+	"POST /deliveries/retry":   amend((*control.Control).RetryDeliveries, "Retrying"),
+	"POST /deliveries/cancel":  amend((*control.Control).CancelDeliveries, "Cancelled"),
+	"POST /deliveries/dismiss": amend((*control.Control).DismissDeliveries, "Dismissed"),
+
+	"GET /replay":               offeredTo(control.RoleMember, (*visit).replayForm),
+	"GET /replay-count":         (*visit).countReplay,
+	"POST /replay":              (*visit).startReplay,
+	"GET /replays":              (*visit).replays,
+	"GET /replays/{id}":         (*visit).replay,
+	"POST /replays/{id}/cancel": (*visit).cancelReplay,
+
+	"GET /rejected":                  (*visit).rejected,
+	"GET /rejected/{id}":             (*visit).rejectedRequest,
+	"POST /sources/{source}/recover": (*visit).recoverRejected,
+
+	"GET /add-source":                      offeredTo(control.RoleAdmin, (*visit).addSourceForm),
+	"POST /add-source":                     (*visit).addSource,
+	"GET /sources/{source}/setup/handler":  setupStep((*visit).setUpHandler),
+	"POST /sources/{source}/setup/handler": setupStep((*visit).setUpHandler),
+	"GET /sources/{source}/setup/alerts":   setupStep((*visit).setUpAlerts),
+	"POST /sources/{source}/setup/alerts":  setupStep((*visit).setUpAlerts),
+	"GET /sources/{source}/setup/key":      setupStep((*visit).setUpKey),
+	"GET /sources/{source}/setup/test":     setupStep((*visit).setUpTest),
+
+	"GET /sources":                  (*visit).sources,
+	"GET /sources/{source}":         (*visit).source,
+	"GET /sources/{source}/edit":    offeredTo(control.RoleAdmin, (*visit).sourceForm),
+	"POST /sources/{source}/edit":   (*visit).editSource,
+	"POST /sources/{source}/rotate": (*visit).rotateSourceSecret,
+	"POST /sources/{source}/retire": (*visit).retireSourceSecrets,
+	"POST /sources/{source}/test":   (*visit).testSource,
+	"POST /sources/{source}/remove": (*visit).removeSource,
+
+	"GET /sources/{source}/add-destination":                    offeredTo(control.RoleAdmin, (*visit).addDestinationForm),
+	"POST /sources/{source}/add-destination":                   offeredTo(control.RoleAdmin, (*visit).addDestination),
+	"POST /sources/{source}/try-filter":                        offeredTo(control.RoleAdmin, (*visit).tryFilter),
+	"GET /sources/{source}/destinations/{destination}":         (*visit).destination,
+	"GET /sources/{source}/destinations/{destination}/edit":    offeredTo(control.RoleAdmin, (*visit).destinationForm),
+	"POST /sources/{source}/destinations/{destination}/edit":   offeredTo(control.RoleAdmin, (*visit).editDestination),
+	"POST /sources/{source}/destinations/{destination}/pause":  (*visit).pause,
+	"POST /sources/{source}/destinations/{destination}/resume": (*visit).resume,
+	"POST /sources/{source}/destinations/{destination}/test":   (*visit).testDestination,
+	"POST /sources/{source}/destinations/{destination}/rotate": (*visit).rotateDestinationSecret,
+	"POST /sources/{source}/destinations/{destination}/reveal": (*visit).revealDestinationSecret,
+	"POST /sources/{source}/destinations/{destination}/remove": (*visit).removeDestination,
+
+	"GET /alerts":                            (*visit).alerts,
+	"GET /alerts/add-channel":                offeredTo(control.RoleAdmin, (*visit).addChannelForm),
+	"POST /alerts/add-channel":               (*visit).addChannel,
+	"GET /alerts/channels/{channel}":         (*visit).channel,
+	"POST /alerts/channels/{channel}":        (*visit).editChannel,
+	"POST /alerts/channels/{channel}/test":   (*visit).testChannel,
+	"POST /alerts/channels/{channel}/rotate": (*visit).rotateChannelSecret,
+	"POST /alerts/channels/{channel}/reveal": (*visit).revealChannelSecret,
+	"POST /alerts/channels/{channel}/remove": (*visit).removeChannel,
+
+	"GET /settings":                      (*visit).settings,
+	"POST /settings":                     offeredTo(control.RoleAdmin, (*visit).saveSettings),
+	"GET /settings/people":               (*visit).people,
+	"POST /settings/people":              (*visit).invite,
+	"POST /settings/people/revoke":       (*visit).revokeInvitation,
+	"POST /settings/people/role":         (*visit).setRole,
+	"POST /settings/people/remove":       (*visit).removeMember,
+	"POST /settings/users/{id}/reset":    (*visit).resetPassword,
+	"POST /settings/users/{id}/disabled": (*visit).setUserDisabled,
+	"GET /settings/tokens":               (*visit).tokens,
+	"POST /settings/tokens":              (*visit).createToken,
+	"POST /settings/tokens/{id}/revoke":  (*visit).revokeToken,
+	"GET /settings/audit":                (*visit).audit,
+	"GET /settings/erase":                offeredTo(control.RoleAdmin, (*visit).eraseForm),
+	"POST /settings/erase":               (*visit).erase,
+	"GET /settings/workspaces":           (*visit).workspaces,
+	"POST /settings/workspaces":          (*visit).workspaces,
+	"GET /settings/plans":                (*visit).plans,
+	"POST /settings/plans":               (*visit).savePlan,
+	"POST /settings/plans/{plan}/delete": (*visit).deletePlan,
+}

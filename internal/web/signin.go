@@ -1,0 +1,148 @@
+package web
+
+import (
+	"time"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/web/ui"
+)
+
+func (v *visit) signInForm() error {
+	if v.enter() == nil {
+		return v.redirect(localPath(v.query("next"), "/"))
+	}
+	return v.show(v.signInPage(ui.NewForm(nil)))
+}
+
+func (v *visit) signIn() (err error) {
+	form, from := v.form(), v.clientAddress(v.r)
+	var session control.SignedIn
+	if form.Values.Has("email") {
+		session, err = v.control.SignInWithPassword(v.ctx, from, form.Get("email"), form.Values.Get("password"))
+	} else {
+		session, err = v.control.SignInWithToken(v.ctx, from, form.Get("token"))
+	}
+	if err == nil {
+		return v.begin(session, localPath(v.query("next"), "/"))
+	}
+	if control.AsError(err).Kind == control.KindInternal {
+		return err
+	}
+	v.blame(form, err)
+	if form.Wrong = "token"; form.Values.Has("email") {
+		form.Wrong = "password"
+	}
+	return v.show(v.signInPage(withoutCredentials(form)))
+}
+
+// withoutCredentials is the one exception to keeping what was typed: the fields stay, empty.
+func withoutCredentials(form *ui.Form) *ui.Form {
+	for _, name := range []string{"token", "password", "current"} {
+		if form.Values.Has(name) {
+			form.Values.Set(name, "")
+		}
+	}
+	return form
+}
+
+// begin puts a new session in place of the browser's last.
+func (v *visit) begin(session control.SignedIn, next string) error {
+	_ = v.control.SignOut(v.ctx, v.cookie(sessionCookie)) // if this fails, the old one still expires
+	v.setCookie(sessionCookie, session.Secret, time.Until(session.ExpiresAt))
+	if session.Workspace != "" {
+		next = workspacePath + session.Workspace + "/"
+	}
+	return v.redirect(next)
+}
+
+func (v *visit) signOut() error {
+	v.clearCookie(sessionCookie)
+	if err := v.control.SignOut(v.ctx, v.cookie(sessionCookie)); err != nil {
+		return err
+	}
+	return v.redirect("/sign-in")
+}
+
+// linkForm spends nothing, since chat programs fetch the links that they are shown.
+func (v *visit) linkForm() error { return v.show(v.linkPage()) }
+
+func (v *visit) signInWithLink() error {
+	session, err := v.control.SignInWithLink(v.ctx, v.r.PathValue("code"))
+	if err == nil {
+		return v.begin(session, "/")
+	}
+	if v.enter() == nil {
+		return v.redirect("/")
+	}
+	if refusal := *control.AsError(err); refusal.Kind == control.KindUnauthenticated {
+		refusal.Kind = control.KindGone
+		return &refusal
+	}
+	return err
+}
+
+// isPerson reports whether the browser is signed in with that address.
+func (v *visit) isPerson(email string) bool {
+	return v.enter() == nil && v.session.HasPassword && v.session.Name == email
+}
+
+func (v *visit) invitationForm() error {
+	invitation, err := v.control.PeekInvitation(v.ctx, v.r.PathValue("code"))
+	if err != nil {
+		return err
+	}
+	return v.show(v.invitationPage(invitation, v.isPerson(invitation.Email), ui.NewForm(nil)))
+}
+
+func (v *visit) acceptInvitation() error {
+	form, code := v.form(), v.r.PathValue("code")
+	invitation, err := v.control.PeekInvitation(v.ctx, code)
+	if err != nil {
+		return err
+	}
+	var session control.SignedIn
+	known := v.isPerson(invitation.Email)
+	if known {
+		session, err = v.control.AcceptInvitationAs(v.ctx, v.session, code)
+	} else {
+		session, err = v.control.AcceptInvitation(v.ctx, code, form.Values.Get("password"))
+	}
+	if err != nil {
+		return v.refused(withoutCredentials(form), err, v.invitationPage(invitation, known, form))
+	}
+	return v.begin(session, "/")
+}
+
+func (v *visit) resetForm() error {
+	email, err := v.control.PeekReset(v.ctx, v.r.PathValue("code"))
+	if err != nil {
+		return err
+	}
+	return v.show(v.resetPage(email, ui.NewForm(nil)))
+}
+
+func (v *visit) completeReset() error {
+	form, code := v.form(), v.r.PathValue("code")
+	email, err := v.control.PeekReset(v.ctx, code)
+	if err != nil {
+		return err
+	}
+	session, err := v.control.CompleteReset(v.ctx, code, form.Values.Get("password"))
+	if err != nil {
+		return v.refused(withoutCredentials(form), err, v.resetPage(email, form))
+	}
+	v.setFlash(ui.Good, "Your password is set.")
+	return v.begin(session, "/")
+}
+
+func (v *visit) passwordForm() error { return v.show(v.passwordPage(ui.NewForm(nil))) }
+
+func (v *visit) changePassword() error {
+	form := v.form()
+	session, err := v.control.ChangePassword(v.ctx, v.session, form.Values.Get("current"), form.Values.Get("password"))
+	if err != nil {
+		return v.refused(withoutCredentials(form), err, v.passwordPage(form))
+	}
+	v.setFlash(ui.Good, "Your password is changed, and your other sessions have ended.")
+	return v.begin(session, v.url("/"))
+}

@@ -1,0 +1,140 @@
+package web
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/provider"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/web/ui"
+)
+
+func (v *visit) sourceRef() control.SourceRef {
+	return control.SourceRef{Source: v.r.PathValue("source")}
+}
+
+func (v *visit) getSource() (control.Source, error) {
+	return v.control.GetSource(v.ctx, v.actor, v.sourceRef())
+}
+
+func (v *visit) sources() error {
+	status, err := v.standing()
+	if err != nil {
+		return err
+	}
+	return v.show(v.sourcesPage(status))
+}
+
+func (v *visit) source() error { return v.showSource(ui.NewForm(nil), "") }
+
+// showSource takes the form that rotates its secret, and a secret that has just been made.
+func (v *visit) showSource(rotation *ui.Form, secret string) error {
+	source, err := v.getSource()
+	if err != nil {
+		return err
+	}
+	status, err := v.standing()
+	if err != nil {
+		return err
+	}
+	counts, err := v.activity(control.StatsQuery{Source: source.Name})
+	if err != nil {
+		return err
+	}
+	v.address = v.sourceURL(source.Name)
+	return v.show(v.sourcePage(source, status, counts, rotation, secret))
+}
+
+// given is a field's value if the form has the field, so that a change leaves the others alone.
+func given(form *ui.Form, name string) *string {
+	return either(form.Values.Has(name), new(form.Get(name)), nil)
+}
+
+// typed is for a field that is never shown filled in: left empty, it keeps its value.
+func typed(form *ui.Form, name string) *string {
+	return either(form.Get(name) != "", given(form, name), nil)
+}
+
+func sourceChangeIn(form *ui.Form, providerName string) control.SourceChange {
+	change := control.SourceChange{
+		Secret: typed(form, "secret"), Verify: new(!form.Ticked("verify")), VerifyToken: typed(form, "verify_token"),
+		Tolerance: given(form, "tolerance"), MaxBody: given(form, "max_body"), ExpectEvery: given(form, "expect_every"),
+		AllowFrom: new(form.List("allow_from")), GenerateSecret: form.Ticked("generate"),
+	}
+	if providerName == provider.CustomName {
+		change.Custom = customIn(form)
+	}
+	return change
+}
+
+func (v *visit) sourceForm() error {
+	source, err := v.getSource()
+	if err != nil {
+		return err
+	}
+	form := ui.NewForm(url.Values{
+		"tolerance": {setting(source.Tolerance)}, "max_body": {setting(source.MaxBody)}, "expect_every": {setting(source.ExpectEvery)},
+		"allow_from": {strings.Join(source.AllowFrom, ", ")}, "verify": {either(source.Verify, "", "on")},
+	})
+	if source.Custom != nil {
+		putCustom(form, *source.Custom)
+	}
+	return v.show(v.editSourcePage(source, form))
+}
+
+func (v *visit) editSource() error {
+	source, err := v.getSource()
+	if err != nil {
+		return err
+	}
+	form := v.form()
+	edit := control.SourceEdit{SourceRef: v.sourceRef(), Body: sourceChangeIn(form, source.Provider)}
+	if _, err := v.control.EditSource(v.ctx, v.actor, edit); err != nil {
+		return v.refused(form, err, v.editSourcePage(source, form))
+	}
+	return v.done(v.sourceURL(source.Name), "Saved "+source.Name+".")
+}
+
+func (v *visit) rotateSourceSecret() error {
+	form := v.form()
+	next := control.NextSecret{Secret: form.Get("secret"), Generate: form.Ticked("generate")}
+	source, err := v.control.RotateSourceSecret(v.ctx, v.actor, control.SecretRotation{SourceRef: v.sourceRef(), Body: next})
+	switch {
+	case err != nil && mendable(control.AsError(err)):
+		v.blame(form, err)
+		return v.showSource(form, "")
+	case err != nil:
+		return err
+	case source.NewSecret != "":
+		return v.showSource(ui.NewForm(nil), source.NewSecret)
+	}
+	return v.done(v.sourceURL(source.Name), "The new secret is live.")
+}
+
+func (v *visit) retireSourceSecrets() error {
+	_, err := v.control.RetireSourceSecrets(v.ctx, v.actor, v.sourceRef())
+	return v.acted(err, "Only the newest secret is live now.")
+}
+
+func (v *visit) testSource() error {
+	test, err := v.control.TestSource(v.ctx, v.actor, v.sourceRef())
+	switch {
+	case err != nil:
+		return v.acted(err, "")
+	case v.form().Ticked("setup"):
+		return v.redirect(withQuery(v.stepURL(v.sourceRef().Source, stepTest), "event", test.ID.String()))
+	}
+	return v.done(v.eventURL(test.ID), "Sent a test event.")
+}
+
+func (v *visit) removeSource() error {
+	if _, err := v.control.RemoveSource(v.ctx, v.actor, v.sourceRef()); err != nil {
+		return v.acted(err, "")
+	}
+	return v.done(v.url("/sources"), "Removed "+v.sourceRef().Source+". Its events are kept.")
+}
+
+func (v *visit) canEdit(origin relay.Origin, removed bool) bool {
+	return v.can(control.RoleAdmin) && origin != relay.OriginFile && !removed
+}

@@ -1,0 +1,112 @@
+package web
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/a-h/templ"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/provider"
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/web/ui"
+)
+
+// How often live regions are fetched.
+const (
+	briskly  = 2 * time.Second
+	steadily = 5 * time.Second
+)
+
+var statusTones = map[relay.Status]ui.Tone{
+	relay.StatusDelivered: ui.Good, relay.StatusPending: ui.Info, relay.StatusHeld: ui.Warn,
+	relay.StatusFailed: ui.Bad, relay.StatusSuperseded: ui.Guard, relay.StatusFiltered: ui.Plain,
+}
+
+func statusBadge(status relay.Status) templ.Component {
+	return ui.Badge(statusTones[status], ui.Capital(string(status)))
+}
+
+func stateBadge(state control.State) templ.Component {
+	switch state {
+	case control.StateOK:
+		return ui.Badge(ui.Good, "Healthy")
+	case control.StateFailing:
+		return ui.Badge(ui.Bad, "Failing")
+	case control.State(relay.HoldFailing):
+		return ui.Badge(ui.Bad, "Auto-paused")
+	case control.State(relay.HoldByHand):
+		return ui.Badge(ui.Warn, "Paused")
+	case control.State(relay.HoldAllowance):
+		return ui.Badge(ui.Warn, "Over allowance")
+	}
+	return ui.Badge(ui.Plain, "Removed")
+}
+
+func isPaused(state control.State) bool {
+	return state == control.State(relay.HoldByHand) || state == control.State(relay.HoldFailing)
+}
+
+func waits(status relay.Status) bool {
+	return status == relay.StatusPending || status == relay.StatusHeld
+}
+
+func typeName(eventType string) string { return cmp.Or(ui.Visible(eventType), "(no type)") }
+
+var customProvider = &provider.Provider{
+	Name: provider.CustomName, Title: "Custom provider",
+	Secret: "The secret, token or public key that the sender's requests are checked with.",
+	Setup:  []string{"Give the sender the source's URL."},
+}
+
+// providerNamed returns a row for its title and its advice.
+func providerNamed(name string) *provider.Provider {
+	if row, ok := provider.Lookup(name); ok {
+		return row
+	}
+	return customProvider
+}
+
+func milliseconds(ms float64) string { return ui.Took(time.Duration(ms * float64(time.Millisecond))) }
+
+// setting writes a duration or a size, and nothing for one that is not set.
+func setting[T interface {
+	~int64
+	String() string
+}](value T) string {
+	if value == 0 {
+		return ""
+	}
+	return value.String()
+}
+
+// labelOf is empty for a value that is not among the choices.
+func labelOf(choices []ui.Choice, value string) string {
+	for _, choice := range choices {
+		if choice.Value == value {
+			return choice.Label
+		}
+	}
+	return ""
+}
+
+func either[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func (v *visit) eventURL(id relay.EventID, rest ...string) string {
+	return v.url("/events", append([]string{id.String()}, rest...)...)
+}
+
+func (v *visit) eventsURL(pairs ...string) string { return withQuery(v.url("/events"), pairs...) }
+
+func (v *visit) sourceURL(source string, rest ...string) string {
+	return v.url("/sources", append([]string{source}, rest...)...)
+}
+
+func (v *visit) destinationURL(source, name string, rest ...string) string {
+	return v.sourceURL(source, append([]string{"destinations", name}, rest...)...)
+}
