@@ -128,7 +128,8 @@ func (s *stage) advance(ctx context.Context, c *customer) error {
 			}
 		}
 	}
-	c.future = append(c.future, late...)
+	afterNext := slices.IndexFunc(c.future, func(e sample.Event) bool { return e.Stage != c.future[0].Stage })
+	c.future = slices.Insert(c.future, max(afterNext, 0), late...)
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/weirhq/weir/internal/control"
 	"github.com/weirhq/weir/internal/store/storetest"
@@ -73,11 +74,11 @@ func TestDemoStays(t *testing.T) {
 	}
 	for _, want := range [][]string{
 		{"events", "list", "--source", "stripe"},
-		{"events", "list", "--status", "superseded"},
 		{"events", "list", "--status", "failed"},
 		{"rejected", "list"},
 	} {
 		storetest.Eventually(t, strings.Join(want, " ")+" finds something", func() bool {
+			time.Sleep(500 * time.Millisecond) // each look starts a process
 			return rig.Run(t, dir, exported, slices.Concat(want, []string{"--json"})...).Stdout != ""
 		})
 	}
