@@ -19,6 +19,7 @@ const (
 
 	maxBody     = 1 << 20
 	maxNesting  = 32
+	maxName     = 100
 	bodyTimeout = 30 * time.Second
 )
 
@@ -60,6 +61,12 @@ func (r *router) admit(w http.ResponseWriter, request *http.Request) (*http.Requ
 	query, err := url.ParseQuery(request.URL.RawQuery)
 	if err != nil {
 		return nil, control.Invalid("query", "is not well formed; percent-encode %% and ;")
+	}
+	for name, values := range query {
+		// Either would quietly select other events than the caller meant. An empty cursor is the first page.
+		if len(values) > 1 || values[0] == "" && name != "cursor" {
+			return nil, control.Invalid(name[:min(len(name), maxName)], "must be given once with a value, or left out")
+		}
 	}
 	request = request.Clone(context.WithValue(request.Context(), actorKey{}, actor.In(query.Get(workspaceParameter))))
 	query.Del(workspaceParameter)

@@ -38,10 +38,10 @@ func (f EventFilter) IsZero() bool {
 
 // ParseTime reads RFC 3339, an age before now, or a date or a time with no zone, which is taken in now's.
 func ParseTime(text string, now time.Time) (time.Time, error) {
-	text = strings.ToUpper(strings.TrimSpace(text))
+	text = strings.TrimSpace(text)
 	if len(text) > len(time.DateOnly) && text[4] == '-' {
 		// A space stands for the T, and an unescaped + reaches a server as a space.
-		text = strings.ReplaceAll(text[:10]+strings.Replace(text[10:11], " ", "T", 1)+text[11:], " ", "+")
+		text = strings.ToUpper(strings.ReplaceAll(text[:10]+strings.Replace(text[10:11], " ", "T", 1)+text[11:], " ", "+"))
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
