@@ -65,6 +65,15 @@ func (s *scope) checkNew(noun, name string, taken bool, have, most int) error {
 	return nil
 }
 
+// checkRoom keeps anyone but the operator from growing the catalog without end by creating and removing.
+func (s *scope) checkRoom(noun string, reused bool, everMade, most int) error {
+	const removedShare = 4
+	if !reused && everMade >= removedShare*most && !s.actor.Is(RoleOperator) {
+		return conflict("too_many", "%d %ss have been made here, counting the removed ones", everMade, noun).withHint("use a removed one's name")
+	}
+	return nil
+}
+
 // checkAddress refuses early a URL whose host plainly breaks the address rule.
 // It resolves and dials nothing: names are judged at each dial.
 func (c *Control) checkAddress(raw string, restricted bool) error {

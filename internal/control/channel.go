@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/weirhq/weir/internal/alert"
@@ -167,13 +168,21 @@ func (c *Control) changeChannel(s *scope, before *relay.Channel, change ChannelC
 	set(&after.ChatID, change.ChatID)
 	set(&after.From, change.From)
 	set(&after.To, change.To)
-	if err := checked(config.CheckChannel(&after)); err != nil || before.ID != 0 && after.URL == before.URL {
+	if err := checked(config.CheckChannel(&after)); err != nil {
 		return after, err
 	}
-	if before.BotToken != "" && change.BotToken == nil {
-		return after, Invalid("bot_token", "must be given again with a new url, which it would be sent to")
+	operator, moved := s.actor.Is(RoleOperator), before.ID == 0 || after.URL != before.URL
+	// Nobody else may use the operator's login to write to other people.
+	takenOver := !operator && !before.Restricted && (after.From != before.From || after.ChatID != before.ChatID || !slices.Equal(after.To, before.To))
+	switch {
+	case !moved && !takenOver:
+		return after, nil
+	case before.BotToken != "" && change.BotToken == nil:
+		return after, Invalid("bot_token", "must be given again with this change")
+	case before.BotToken == "" && !moved:
+		return after, Invalid("url", "is the operator's, so other addresses need a url of your own")
 	}
-	after.Restricted = !s.actor.Is(RoleOperator)
+	after.Restricted = !operator
 	return after, c.checkAddress(after.URL, after.Restricted)
 }
 

@@ -162,8 +162,9 @@ func (c *Control) CreateDestination(ctx context.Context, actor Actor, in NewDest
 			return nil, wasRemoved("source", source.Name)
 		}
 		others := c.showSource(source).Destinations
-		err = s.checkNew("destination", ref.Destination, slices.Contains(others, ref.Destination), len(others), maxDestinations)
-		return &relay.Destination{Source: source}, err
+		return &relay.Destination{Source: source}, cmp.Or(
+			s.checkNew("destination", ref.Destination, slices.Contains(others, ref.Destination), len(others), maxDestinations),
+			s.checkRoom("destination", source.Destination(ref.Destination) != nil, len(source.Destinations), maxDestinations))
 	})
 	if err == nil && (change.SigningSecret == nil || *change.SigningSecret == "") {
 		shown.NewSecret = saved.SigningSecret
@@ -248,6 +249,8 @@ func (c *Control) changeDestination(s *scope, before relay.DestinationSettings, 
 	case after.Tunnel && after.URL != before.URL:
 		return after, Invalid("url", "is chosen by `weir listen` for this destination")
 	case operator:
+	case after.URL != before.URL && !before.Restricted && len(change.keptOf(before.Headers)) > 0:
+		return after, Invalid("headers", "were set by the operator, and would be sent to the new url").withHint("give each again, or remove it")
 	case after.Filter != "" && after.Filter != before.Filter:
 		return after, operatorOnlyFilter()
 	case longest > 0 && after.Timeout > longest && after.Timeout != before.Timeout:
@@ -270,6 +273,16 @@ func operatorOnlyFilter() *Error {
 	return refusal
 }
 
+// keptOf returns the headers that the change does not name.
+func (change DestinationChange) keptOf(headers map[string]string) map[string]string {
+	kept := map[string]string{}
+	maps.Copy(kept, headers)
+	for name := range change.Headers {
+		delete(kept, textproto.CanonicalMIMEHeaderKey(strings.TrimSpace(name)))
+	}
+	return kept
+}
+
 func (change DestinationChange) apply(d *relay.DestinationSettings) error {
 	set(&d.URL, change.URL)
 	set(&d.Concurrency, change.Concurrency)
@@ -281,12 +294,7 @@ func (change DestinationChange) apply(d *relay.DestinationSettings) error {
 	if change.SigningSecret != nil {
 		d.SigningSecret = cmp.Or(*change.SigningSecret, store.NewSigningSecret())
 	}
-	kept := d.Headers
-	d.Headers = map[string]string{}
-	maps.Copy(d.Headers, kept)
-	for name := range change.Headers {
-		delete(d.Headers, textproto.CanonicalMIMEHeaderKey(strings.TrimSpace(name)))
-	}
+	d.Headers = change.keptOf(d.Headers)
 	for name, value := range change.Headers {
 		if value != "" {
 			d.Headers[name] = value

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/weirhq/weir/internal/relay"
@@ -164,11 +163,13 @@ func (c *Control) showSummaries(ctx context.Context, s *scope, summaries []*stor
 		if s.actor.Is(RoleMember) {
 			shown.EntityStatus = e.Status
 		}
+		var overall store.EventStatus
 		shown.Destinations = mapped(e.Deliveries, func(d *relay.Delivery) DeliverySummary {
-			status := store.ShownStatus(d.Status, holds[d.Destination] != relay.HoldNone)
-			return DeliverySummary{Name: c.destinationOf(ctx, d).Name, Status: status, Reason: d.Reason, Attempts: d.Attempts}
+			to, status := c.destinationOf(ctx, d), store.ShownStatus(d.Status, holds[d.Destination] != relay.HoldNone)
+			overall = overall.With(to, status)
+			return DeliverySummary{Name: to.Name, Status: status, Reason: d.Reason, Attempts: d.Attempts}
 		})
-		shown.Status = store.EventStatus(mapped(shown.Destinations, func(d DeliverySummary) relay.Status { return d.Status }))
+		shown.Status = overall.Status()
 		return shown
 	}), err
 }
@@ -234,5 +235,5 @@ func (c *Control) ListTypes(ctx context.Context, actor Actor, in TypeQuery) (Pag
 	if err != nil {
 		return Page[string]{}, err
 	}
-	return pageByName(mapped(types, strings.Clone), in.Paging, strings.Clone)
+	return pageByName(append([]string{}, types...), in.Paging, func(name string) string { return name })
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirhq/weir/internal/policy"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 )
@@ -140,7 +139,10 @@ func (s *scope) narrow(sourceName, destinationName string) ([]*relay.Source, *re
 		return []*relay.Source{destination.Source}, destination, nil
 	case sourceName != "":
 		source, err := s.source(sourceName)
-		return []*relay.Source{source}, nil, err
+		if err != nil {
+			return nil, nil, err
+		}
+		return []*relay.Source{source}, nil, nil
 	}
 	return s.sources(), nil, nil
 }
@@ -155,7 +157,7 @@ func (c *Control) resolveType(ctx context.Context, f *store.Filter, pattern stri
 	}
 	known, whole, err := c.store.EventTypes(ctx, f.Sources)
 	if f.TypePattern = pattern; whole || !strings.Contains(pattern, "*") {
-		f.Types = append(slices.DeleteFunc(known, func(name string) bool { return !policy.MatchType(pattern, name) }), pattern)
+		f.Types = append(slices.DeleteFunc(known, func(name string) bool { return !relay.MatchType(pattern, name) }), pattern)
 	}
 	return err
 }

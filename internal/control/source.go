@@ -150,7 +150,8 @@ func (c *Control) CreateSource(ctx context.Context, actor Actor, in NewSource) (
 	return c.saveSource(ctx, actor, name, "source.create", change, func(s *scope) (settings relay.SourceSettings, err error) {
 		others := slices.DeleteFunc(s.sources(), func(source *relay.Source) bool { return source.Removed })
 		taken := slices.Contains(others, s.workspace.Sources[name])
-		if err := s.checkNew("source", name, taken, len(others), maxSources); err != nil {
+		if err := cmp.Or(s.checkNew("source", name, taken, len(others), maxSources),
+			s.checkRoom("source", s.workspace.Sources[name] != nil, len(s.workspace.Sources), maxSources)); err != nil {
 			return settings, err
 		}
 		err = change.apply(&settings)
@@ -251,6 +252,10 @@ func (c *Control) saveSource(ctx context.Context, actor Actor, name, action stri
 				return Invalid("secret", "%s", strings.TrimPrefix(refusal.Message, refusal.Field+": "))
 			}
 			return refusal
+		}
+		if before := s.workspace.Sources[name]; settings.MaxBody > relay.DefaultMaxBody && !actor.Is(RoleOperator) &&
+			(before == nil || before.MaxBody != settings.MaxBody) {
+			return Invalid("max_body", "must be at most %s", relay.DefaultMaxBody).withHint("the operator can raise it")
 		}
 		if change.GenerateSecret {
 			generated = settings.Secrets[0]

@@ -75,6 +75,8 @@ func (c *Control) TestDestination(ctx context.Context, actor Actor, in Destinati
 		return result, err
 	case d.Removed || d.Source.Removed:
 		return result, wasRemoved("destination", in.String())
+	case s.workspace.OverAllowance && !actor.Is(RoleOperator):
+		return result, conflict("over_allowance", "the workspace has spent this month's allowance").withHint("ask the operator to raise the plan")
 	case d.Tunnel:
 		return result, conflict("tunnel", "%s is behind `weir listen`", in).withHint("test its source instead")
 	}

@@ -80,6 +80,9 @@ func (p passage) whyQueued() string {
 
 func (p passage) whyWaiting() string {
 	switch {
+	case p.DueAt.After(p.now) && p.Reason == relay.ReasonUnanswered:
+		return fmt.Sprintf("Attempt %d failed (%s). The handler may have applied it even so, as an attempt got no answer. The next is due %s.",
+			p.Attempts, p.lastError(), p.when(p.DueAt))
 	case p.DueAt.After(p.now) && p.Attempts > 0:
 		return fmt.Sprintf("Attempt %d failed (%s). The next is due %s.", p.Attempts, p.lastError(), p.when(p.DueAt))
 	case p.DueAt.After(p.now):
@@ -98,8 +101,10 @@ func (p passage) whyWaiting() string {
 
 func (p passage) whyDelivered() string {
 	switch {
+	case p.Reason == relay.ReasonEnded:
+		return fmt.Sprintf("Delivered. It was not sent again as a repair, because %s had ended the subscription.", p.Other)
 	case p.Reason == relay.ReasonStale:
-		return fmt.Sprintf("Delivered with Weir-Stale: true, because the handler had already accepted the newer event %s.", p.Other)
+		return fmt.Sprintf("Delivered with Weir-Stale: true, because the newer event %s had already gone to the handler.", p.Other)
 	case p.Cause == relay.CauseRepair && p.Other != 0:
 		return fmt.Sprintf("Delivered again as a repair, because the older event %s reached the handler after it.", p.Other)
 	case p.Cause == relay.CauseRepair:

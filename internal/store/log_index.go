@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weirhq/weir/internal/policy"
 	"github.com/weirhq/weir/internal/relay"
 )
 
@@ -142,7 +141,7 @@ func (w *walk) sift(ctx context.Context, candidates []relay.EventID) (map[relay.
 		var id int64
 		var eventType string
 		var sealed []byte
-		if err := rows.Scan(&id, &eventType, &sealed); err != nil || f.TypePattern != "" && !policy.MatchType(f.TypePattern, eventType) {
+		if err := rows.Scan(&id, &eventType, &sealed); err != nil || f.TypePattern != "" && !relay.MatchType(f.TypePattern, eventType) {
 			return err
 		}
 		if f.Named != "" {
@@ -170,36 +169,18 @@ func names(label relay.Label, text string) bool {
 
 func (w *walk) siftStatus(ctx context.Context, ids []relay.EventID) ([]relay.EventID, error) {
 	s, f := w.store, w.filter
-	statuses := make(map[relay.EventID][]relay.Status, len(ids))
+	statuses, catalog := make(map[relay.EventID]EventStatus, len(ids)), s.Catalog()
 	err := each(ctx, s.db, func(rows *sql.Rows) error {
 		var id relay.EventID
 		var destination relay.DestinationID
 		var status relay.Status
 		err := rows.Scan((*int64)(&id), (*int64)(&destination), (*string)(&status))
 		if f.Destination == 0 || f.Destination == destination {
-			statuses[id] = append(statuses[id], ShownStatus(status, w.held[destination]))
+			statuses[id] = statuses[id].With(catalog.Destinations[destination], ShownStatus(status, w.held[destination]))
 		}
 		return err
 	}, `SELECT event_id, destination_id, status FROM deliveries WHERE event_id `+s.dialect.In("$1"), list(s, ids))
 	return slices.DeleteFunc(ids, func(id relay.EventID) bool {
-		return f.Destination != 0 && len(statuses[id]) == 0 || f.Status != "" && EventStatus(statuses[id]) != f.Status
+		return f.Destination != 0 && statuses[id] == EventStatus{} || f.Status != "" && statuses[id].Status() != f.Status
 	}), err
-}
-
-// ShownStatus is a delivery's status as people see it.
-func ShownStatus(stored relay.Status, onHold bool) relay.Status {
-	if stored == relay.StatusPending && onHold {
-		return relay.StatusHeld
-	}
-	return stored
-}
-
-// EventStatus is the one among an event's deliveries' statuses that most needs attention.
-func EventStatus(shown []relay.Status) relay.Status {
-	for _, status := range relay.StatusesByAttention {
-		if slices.Contains(shown, status) {
-			return status
-		}
-	}
-	return relay.StatusFiltered
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/weirhq/weir/internal/relay"
 )
 
-const rejectedColumns = `id, source_id, worth = 1, size, status, code, reason`
+const rejectedColumns = `id, source_id, worth > 0, size, status, code, reason`
 
 func (r *Rejected) columns() []any {
 	return []any{(*int64)(&r.ID), (*int64)(&r.Source), &r.WellFormed, &r.Size, &r.Status, &r.Code, &r.Reason}
@@ -40,7 +40,7 @@ func (s *Store) Rejected(ctx context.Context, id relay.EventID) (*Rejected, erro
 
 // CountRejected counts what is kept of a source from an id on, and how much of that is well formed.
 func (s *Store) CountRejected(ctx context.Context, source relay.SourceID, from relay.EventID) (all, wellFormed int64, err error) {
-	err = queryRow(ctx, s.db, `SELECT count(*), CAST(coalesce(sum(worth), 0) AS BIGINT) FROM rejected WHERE source_id = $1 AND id + 0 >= $2`,
+	err = queryRow(ctx, s.db, `SELECT count(*), count(*) FILTER (WHERE worth > 0) FROM rejected WHERE source_id = $1 AND id + 0 >= $2`,
 		source, int64(from)).scan(&all, &wellFormed)
 	return all, wellFormed, err
 }

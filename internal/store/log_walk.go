@@ -27,7 +27,7 @@ type Filter struct {
 	Before relay.EventID `json:"before"`
 	// The other parts match everything if they are empty.
 	IDs []relay.EventID `json:"ids,omitempty"`
-	// TypePattern is as policy.MatchType takes it. Types, if known, holds all that it matches.
+	// TypePattern is as relay.MatchType takes it. Types, if known, holds all that it matches.
 	TypePattern string   `json:"type_pattern,omitempty"`
 	Types       []string `json:"types,omitempty"`
 	Term        Term     `json:"term,omitempty"`

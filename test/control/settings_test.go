@@ -115,6 +115,16 @@ func TestOnlyTheOperatorIsUnrestricted(t *testing.T) {
 		s.must(err)
 		s.equal(fmt.Sprint(made.Restricted, made.Timeout), "true 30s")
 
+		s.CLI("destinations", "edit", "paddle/own", "-H", "X-Key: hush", "-w", "team")
+		s.equal(refusal(edit(control.DestinationChange{URL: public})), "invalid_field headers")
+		s.CLI("channels", "create", "mail", "--kind=email", "--url=smtp://user:hush@mail.invalid", "--from=a@example.com", "--to=b@example.com", "-w", "team")
+		s.equal(refusal(admin.EditChannel(s.Context(), control.ChannelEdit{
+			ChannelRef: control.ChannelRef{Channel: "mail"}, Body: control.ChannelChange{To: &[]string{"c@example.com"}},
+		})), "invalid_field url")
+		s.equal(refusal(admin.EditSource(s.Context(), control.SourceEdit{
+			SourceRef: control.SourceRef{Source: "paddle"}, Body: control.SourceChange{MaxBody: new("26MiB")},
+		})), "invalid_field max_body")
+
 		shown, err := edit(control.DestinationChange{Concurrency: new(2)})
 		s.must(err)
 		s.lacks(shown.URL, "hush")
