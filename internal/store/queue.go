@@ -72,11 +72,16 @@ func (s *Store) LaneHeads(ctx context.Context, destination relay.DestinationID, 
 		destination, list(s, lanes), limit)
 }
 
+// pendingInLane tests a delivery's status in words that admit only the index deliveries_lane.
+func (s *Store) pendingInLane(alias string) string {
+	return s.spell(alias+`.status = 'pending'`, `starts_with(`+alias+`.status, 'pending')`)
+}
+
 // LaneDue returns the earliest pending deliveries of a lane that are due.
 func (s *Store) LaneDue(ctx context.Context, destination relay.DestinationID, lane relay.Lane, now time.Time, limit int) ([]*relay.Delivery, error) {
 	// Adding 0 keeps the planner on the lane's index.
 	return collect(ctx, s.db, scanDelivery, `SELECT `+deliveryColumns+` FROM deliveries d`+withEvent+`
-		AND d.destination_id = $1 AND d.lane = $2 AND d.status = 'pending' AND d.due_at + 0 <= $3
+		AND d.destination_id = $1 AND d.lane = $2 AND `+s.pendingInLane("d")+` AND d.due_at + 0 <= $3
 		ORDER BY d.sort_at, d.event_id LIMIT $4`, destination, lane, micros(now), limit)
 }
 
@@ -87,7 +92,7 @@ func (s *Store) LeastTried(ctx context.Context, destination relay.DestinationID,
 		AND d.destination_id = $1 AND d.status <> 'delivered' AND d.status = 'pending'`
 	if headsOnly {
 		query += ` AND NOT EXISTS (SELECT 1 FROM deliveries o WHERE o.destination_id = $1 AND o.lane = d.lane
-			AND o.status = 'pending' AND (o.sort_at, o.event_id) < (d.sort_at, d.event_id))`
+			AND ` + s.pendingInLane("o") + ` AND (o.sort_at, o.event_id) < (d.sort_at, d.event_id))`
 	}
 	// A long backlog ends in untried events, so it is never sorted.
 	for _, tail := range []string{` AND d.attempts = 0 ORDER BY d.event_id DESC`, ` ORDER BY d.attempts, d.event_id DESC`} {

@@ -62,7 +62,7 @@ func TestTheQueueCostsTheSameWhateverThePlannerBelieves(t *testing.T) {
 			equal(t, "the heads", len(get(f.LaneHeads(ctx, f.app, lanes, 32))(t)), len(lanes))
 			get(f.Watermarks(ctx, f.app, lanes))(t)
 			get(f.LaneDue(ctx, f.app, 7, time.Now(), 32))(t)
-			get(f.LeastTried(ctx, f.app, false))(t)
+			get(f.LeastTried(ctx, f.app, true))(t)
 			get(f.OldestDue(ctx))(t)
 			get(f.QueueAges(ctx))(t)
 			get(f.Deliveries(ctx, 1, 2, 3))(t)

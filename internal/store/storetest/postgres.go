@@ -72,12 +72,29 @@ func At(t testing.TB, url string) Database {
 // Exec runs statements on a PostgreSQL database, behind the store's back.
 func Exec(t testing.TB, url, statements string) {
 	t.Helper()
+	Must(t, connected(url, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, statements)
+		return err
+	}))
+}
+
+// Count returns the one number that a query on a PostgreSQL database gives.
+func Count(t testing.TB, url, query string) (n int) {
+	t.Helper()
+	Must(t, connected(url, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, query, pgx.QueryExecModeSimpleProtocol).Scan(&n)
+	}))
+	return n
+}
+
+// connected does without the test's context, which has ended by the time of its cleanups.
+func connected(url string, use func(context.Context, *pgx.Conn) error) error {
 	ctx := context.Background()
 	conn, err := pgx.Connect(ctx, url)
-	Must(t, err)
-	defer func() { _ = conn.Close(ctx) }()
-	_, err = conn.Exec(ctx, statements)
-	Must(t, err)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(ctx, conn), conn.Close(ctx))
 }
 
 // Pooled returns the same PostgreSQL database behind a PgBouncer in transaction mode.
@@ -119,6 +136,7 @@ auth_type = md5
 auth_file = users
 pool_mode = transaction
 server_round_robin = 1
+server_login_retry = 1
 pidfile = pid
 logfile = log
 `
