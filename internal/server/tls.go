@@ -1,18 +1,16 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 	"sync/atomic"
-
-	"golang.org/x/crypto/acme"
-	"golang.org/x/crypto/acme/autocert"
-
-	"github.com/weirhq/weir/internal/store"
+	"time"
 )
 
 // TLS says how the listeners serve HTTPS. With none of it set, they serve HTTP.
@@ -25,21 +23,14 @@ type TLS struct {
 
 func (s *Server) secure() error {
 	t := s.options.TLS
-	if t.Domain != "" {
-		manager := &autocert.Manager{
-			Prompt: autocert.AcceptTOS, HostPolicy: autocert.HostWhitelist(t.Domain), Cache: certificateCache{s.store},
-			Client: &acme.Client{DirectoryURL: t.ACMEDirectory},
-		}
-		s.inbound.server.TLSConfig = &tls.Config{GetCertificate: manager.GetCertificate, NextProtos: []string{"http/1.1", acme.ALPNProto}}
-	}
-	return errors.Join(s.inbound.useCertificate(t.Cert, t.Key), s.admin.useCertificate(t.AdminCert, t.AdminKey))
+	return errors.Join(s.useACME(), s.inbound.useCertificate(t.Cert, t.Key), s.admin.useCertificate(t.AdminCert, t.AdminKey))
 }
 
 func (l *listener) useCertificate(certFile, keyFile string) error {
 	if certFile == "" {
 		return nil
 	}
-	l.certificate = &certificate{certFile: certFile, keyFile: keyFile}
+	l.certificate = &certificate{certFile: certFile, keyFile: keyFile, log: l.log}
 	l.server.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		return l.certificate.current.Load(), nil
 	}}
@@ -49,6 +40,7 @@ func (l *listener) useCertificate(certFile, keyFile string) error {
 // A certificate is the user's own, which a reload reads again.
 type certificate struct {
 	certFile, keyFile string
+	log               *slog.Logger
 	current           atomic.Pointer[tls.Certificate]
 }
 
@@ -56,41 +48,35 @@ func (c *certificate) load() error {
 	if c == nil {
 		return nil
 	}
-	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	chain, chainErr := readPEM(c.certFile)
+	key, keyErr := readPEM(c.keyFile)
+	if err := errors.Join(chainErr, keyErr); err != nil {
+		return fmt.Errorf("load the certificate: %w", err)
+	}
+	pair, err := tls.X509KeyPair(chain, key)
 	if err != nil {
-		return fmt.Errorf("load the certificate %s: %w", c.certFile, err)
+		return fmt.Errorf("load the certificate %s with the key %s: %w", c.certFile, c.keyFile, err)
+	}
+	if time.Now().After(pair.Leaf.NotAfter) {
+		// Refusing would also stop the deliveries that wait.
+		c.log.Error("the certificate has expired, so senders will refuse to connect; replace it and reload",
+			"file", c.certFile, "expired", pair.Leaf.NotAfter)
 	}
 	c.current.Store(&pair)
 	return nil
 }
 
-// certificateCache keeps ACME's keys in the store, where they are sealed and every node finds them.
-type certificateCache struct{ store *store.Store }
-
-func (c certificateCache) Get(ctx context.Context, name string) ([]byte, error) {
-	data, err := c.store.Certificate(ctx, name)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, autocert.ErrCacheMiss
-	}
-	return data, err
+// readPEM drops a byte order mark, which would hide the file's first block.
+func readPEM(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	return bytes.TrimPrefix(text, []byte("\ufeff")), err
 }
 
-func (c certificateCache) Put(ctx context.Context, name string, data []byte) error {
-	return c.store.PutCertificate(ctx, name, data)
-}
-
-func (c certificateCache) Delete(ctx context.Context, name string) error {
-	return c.store.DeleteCertificate(ctx, name)
-}
-
-// serverErrors drops net/http's lines about handshakes that any stranger can
-// fail, and keeps those that say a certificate could not be had.
+// serverErrors drops net/http's lines about handshakes, which any stranger can fail.
 type serverErrors struct{ slog.Handler }
 
 func (h serverErrors) Handle(ctx context.Context, record slog.Record) error {
-	text := record.Message
-	if strings.HasPrefix(text, "http: TLS handshake error") &&
-		(!strings.Contains(text, "acme") || strings.Contains(text, "server name") || strings.Contains(text, "HostWhitelist")) {
+	if strings.HasPrefix(record.Message, "http: TLS handshake error") {
 		return nil
 	}
 	return h.Handler.Handle(ctx, record)
