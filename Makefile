@@ -16,3 +16,5 @@ lint:
 
 generate:
 	go generate ./...
+
+-include deploy/dist.mk

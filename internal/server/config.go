@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/weirhq/weir/internal/config"
@@ -48,6 +49,10 @@ func (s *Server) applyConfig(ctx context.Context, declaration *relay.Declaration
 func (s *Server) Reload(ctx context.Context) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	if file, err := os.Stat(s.options.ConfigPath); err == nil && file.Mode().IsRegular() && file.Size() == 0 {
+		// A full disk or a failed render leaves this, and applying it would turn every provider away.
+		return fmt.Errorf("%s is empty; to remove every source, write `sources: {}` in it", s.options.ConfigPath)
+	}
 	declaration, err := s.loadConfig()
 	if err == nil {
 		err = errors.Join(s.inbound.certificate.load(), s.admin.certificate.load())
