@@ -6,10 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/itchyny/gojq"
+
+	"github.com/weirhq/weir/internal/relay"
 )
 
 // FilterTimeLimit bounds one run of a jq filter.
@@ -20,26 +21,11 @@ const FilterTimeLimit = time.Second
 // is unwanted.
 func WantsType(patterns []string, eventType string) bool {
 	for _, pattern := range patterns {
-		if MatchType(pattern, eventType) {
+		if relay.MatchType(pattern, eventType) {
 			return true
 		}
 	}
 	return len(patterns) == 0 || eventType == ""
-}
-
-// MatchType matches an event type, in any letter case, against a pattern in which * is any text.
-func MatchType(pattern, eventType string) bool {
-	parts := strings.Split(strings.ToLower(pattern), "*")
-	rest, ok := strings.CutPrefix(strings.ToLower(eventType), parts[0])
-	if len(parts) == 1 {
-		return ok && rest == ""
-	}
-	for _, part := range parts[1 : len(parts)-1] {
-		if ok {
-			_, rest, ok = strings.Cut(rest, part)
-		}
-	}
-	return ok && strings.HasSuffix(rest, parts[len(parts)-1])
 }
 
 // A Filter is a compiled jq expression. It can read no file or variable of the server.

@@ -23,6 +23,13 @@ type Engine interface {
 	Close() error
 }
 
+// A Buffering engine keeps recent watermarks out of their table for a while.
+type Buffering interface {
+	// RecentWatermark returns a watermark that may be newer than the table's.
+	// If there is none, the table is current when it is read afterwards.
+	RecentWatermark(destination relay.DestinationID, lane relay.Lane) (mark []byte, ok bool)
+}
+
 // A Dialect holds the SQL that the databases spell differently.
 type Dialect struct {
 	// Name is "sqlite" or "postgres".
@@ -103,8 +110,9 @@ type EventRow struct {
 	Dedupe, Stamp, Label, Payload []byte
 	Terms                         []Term
 	Deliveries                    []NewDeliveryRow
-	// Repeat is InsertEvents' answer.
-	Repeat bool
+	// Repeat is InsertEvents' answer, with the id of the event that has the dedupe key, if one does.
+	Repeat   bool
+	Original int64
 }
 
 // A NewDeliveryRow holds the columns of a new delivery that are not its event's.
