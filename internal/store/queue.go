@@ -91,8 +91,9 @@ func (s *Store) LeastTried(ctx context.Context, destination relay.DestinationID,
 	query := `SELECT ` + deliveryColumns + ` FROM deliveries d` + withEvent + `
 		AND d.destination_id = $1 AND d.status <> 'delivered' AND d.status = 'pending'`
 	if headsOnly {
+		// The offset keeps PostgreSQL from making this a join that reads the whole queue.
 		query += ` AND NOT EXISTS (SELECT 1 FROM deliveries o WHERE o.destination_id = $1 AND o.lane = d.lane
-			AND ` + s.pendingInLane("o") + ` AND (o.sort_at, o.event_id) < (d.sort_at, d.event_id))`
+			AND ` + s.pendingInLane("o") + ` AND (o.sort_at, o.event_id) < (d.sort_at, d.event_id) LIMIT 1 OFFSET 0)`
 	}
 	// A long backlog ends in untried events, so it is never sorted.
 	for _, tail := range []string{` AND d.attempts = 0 ORDER BY d.event_id DESC`, ` ORDER BY d.attempts, d.event_id DESC`} {
