@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -10,9 +11,17 @@ import (
 	"github.com/weirhq/weir/internal/store"
 )
 
-// glance is how many events are read in order before an index is asked. That
-// finds common values at once, and leaves to the index those with few rows.
-const glance = "8000"
+const (
+	// glance is how many events are read in order before an index is asked. That
+	// finds common values at once, and leaves to the indexes those with few rows.
+	glance = "8000"
+	// few is how many events of some sources or types are rather read than a term's, of which there may be any number.
+	few = 4000
+
+	inRange = `id >= @from AND id < @before`
+	// IS TRUE makes this a hashed test of each row, and no way into an index.
+	ofSourceAndType = `(source_id IN (SELECT unnest(@sources::bigint[]))) IS TRUE AND (cardinality(@types::text[]) = 0 OR type = ANY(@types))`
+)
 
 // EventIDs implements store.Engine. Each query can be answered in one way only,
 // because the planner knows nothing of how often a keyed hash occurs, or when.
@@ -21,44 +30,50 @@ func (e *Engine) EventIDs(ctx context.Context, match store.Match) ([]relay.Event
 	if match.OldestFirst {
 		direction = ""
 	}
-	const (
-		inRange  = `id >= @from AND id < @before`
-		selected = `(source_id IN (SELECT unnest(@sources::bigint[]))) IS TRUE AND (cardinality(@types::text[]) = 0 OR type = ANY(@types))`
-	)
-	order := ` ORDER BY id` + direction + ` LIMIT @limit`
-	atHand := `SELECT id FROM (SELECT id, source_id, type, terms FROM events WHERE ` + inRange + ` ORDER BY id` + direction + `
-		LIMIT ` + glance + `) first WHERE ` + selected + ` AND terms @> @terms` + order
-
-	var terms []store.Term
-	var indexed string
-	switch {
-	case match.Term != 0:
-		terms = append(terms, match.Term)
-		indexed = `SELECT id FROM (SELECT id, source_id, type FROM events WHERE terms @> @terms OFFSET 0) found
-			WHERE ` + inRange + ` AND ` + selected + order
-	case len(match.Types) > 0:
-		indexed = `SELECT id FROM unnest(@sources::bigint[]) s, unnest(@types::text[]) t, LATERAL (
-			SELECT id FROM events WHERE (source_id, type, id) >= (s, t, @from) AND (source_id, type, id) < (s, t, @before)
-			ORDER BY source_id` + direction + `, type` + direction + `, id` + direction + ` LIMIT @limit) found` + order
-	default:
-		indexed = `SELECT id FROM unnest(@sources::bigint[]) s, LATERAL (
-			SELECT id FROM events WHERE (source_id, id) >= (s, @from) AND (source_id, id) < (s, @before)
-			ORDER BY source_id` + direction + `, id` + direction + ` LIMIT @limit) found` + order
+	first := ` ORDER BY id` + direction + ` LIMIT @limit`
+	terms := []int64{}
+	if match.Term != 0 {
+		terms = append(terms, int64(match.Term))
 	}
 	args := pgx.NamedArgs{
-		"from": int64(match.From), "before": int64(match.Before), "limit": match.Limit, "terms": appendIDs([]int64{}, terms),
+		"from": int64(match.From), "before": int64(match.Before), "limit": match.Limit, "terms": terms, "few": few,
 		"sources": distinct(appendIDs(nil, match.Sources)), "types": distinct(column(match.Types, text)),
 	}
-	ids, err := e.search(ctx, atHand, args)
+	ids, err := e.search(ctx, args, `SELECT id FROM (SELECT id, source_id, type, terms FROM events WHERE `+inRange+`
+		ORDER BY id`+direction+` LIMIT `+glance+`) nearest WHERE `+ofSourceAndType+` AND terms @> @terms`+first)
 	if err != nil || len(ids) == match.Limit {
 		return ids, err
 	}
-	return e.search(ctx, indexed, args)
+	if match.Term == 0 {
+		return e.search(ctx, args, bySourceAndType(match, direction, "@limit")+first)
+	}
+	candidates, err := e.search(ctx, args, bySourceAndType(match, direction, "@few")+` LIMIT @few`)
+	if err != nil {
+		return nil, err
+	}
+	found := `terms @> @terms`
+	if len(candidates) < few {
+		found, args["ids"] = `id = ANY(@ids)`, appendIDs([]int64{}, candidates)
+	}
+	return e.search(ctx, args, `SELECT id FROM (SELECT id, source_id, type, terms FROM events WHERE `+found+` OFFSET 0) found
+		WHERE `+inRange+` AND `+ofSourceAndType+` AND terms @> @terms`+first)
 }
 
-func (e *Engine) search(ctx context.Context, query string, args pgx.NamedArgs) (ids []relay.EventID, err error) {
+// bySourceAndType selects the first events of each source, or of each type of each.
+// Comparing rows keeps the planner from walking the log in order instead.
+func bySourceAndType(match store.Match, direction, limit string) string {
+	wanted, key, value := `unnest(@sources::bigint[]) s`, `source_id, id`, `s`
+	if len(match.Types) > 0 {
+		wanted, key, value = wanted+`, unnest(@types::text[]) t`, `source_id, type, id`, `s, t`
+	}
+	return `SELECT id FROM ` + wanted + `, LATERAL (SELECT id FROM events
+		WHERE (` + key + `) >= (` + value + `, @from) AND (` + key + `) < (` + value + `, @before)
+		ORDER BY ` + strings.ReplaceAll(key, ",", direction+",") + direction + ` LIMIT ` + limit + `) found`
+}
+
+func (e *Engine) search(ctx context.Context, args pgx.NamedArgs, query string) (ids []relay.EventID, err error) {
 	err = e.atOnce(ctx, e.readers, func(t *tx) {
-		t.queue(`SELECT set_config('enable_incremental_sort', 'off', true), set_config('work_mem', '16MB', true)`)
+		t.queue(`SELECT set_config('max_parallel_workers_per_gather', '0', true), set_config('work_mem', '16MB', true)`)
 		t.queue(query, args).Query(into(&ids, pgx.RowTo[relay.EventID]))
 	})
 	return ids, err
