@@ -23,7 +23,7 @@ func (t *tx) InsertEvents(ctx context.Context, rows []*store.EventRow) error {
 	byID := make(map[int64]event, len(rows))
 	unique := make([]event, 0, len(rows))
 	for _, row := range rows {
-		row.Repeat = true
+		row.Repeat, row.Original = true, 0
 		if byID[row.ID] == nil {
 			byID[row.ID], unique = row, append(unique, row)
 		}
@@ -39,14 +39,8 @@ func (t *tx) InsertEvents(ctx context.Context, rows []*store.EventRow) error {
 	for _, row := range fresh {
 		row.Repeat = false
 	}
-	var repeated [][]byte
-	for _, row := range rows {
-		if row.Repeat && row.Dedupe != nil {
-			repeated = append(repeated, row.Dedupe)
-		}
-	}
-	if len(repeated) > 1 {
-		t.queue(`SELECT FROM events WHERE dedupe = ANY($1) ORDER BY dedupe FOR NO KEY UPDATE`, repeated)
+	if err := t.lockOriginals(ctx, rows); err != nil {
+		return err
 	}
 	if len(fresh) > 0 {
 		t.queueDeliveries(fresh)
@@ -54,6 +48,31 @@ func (t *tx) InsertEvents(ctx context.Context, rows []*store.EventRow) error {
 			inserted, column(fresh, func(e event) []byte { return e.Payload }))
 	}
 	return nil
+}
+
+// lockOriginals gives each repeat the id of the event that has its dedupe key.
+func (t *tx) lockOriginals(ctx context.Context, rows []event) error {
+	repeats := slices.DeleteFunc(slices.Clone(rows), func(e event) bool { return !e.Repeat || e.Dedupe == nil })
+	if len(repeats) == 0 {
+		return nil
+	}
+	originals := make(map[string]int64, len(repeats))
+	// Adding 0 keeps the planner from walking the log for its order.
+	t.queuePrepared(`SELECT dedupe, id FROM events WHERE dedupe = ANY($1::bytea[]) ORDER BY id + 0 FOR NO KEY UPDATE`,
+		column(repeats, func(e event) []byte { return e.Dedupe })).Query(func(found pgx.Rows) error {
+		var key []byte
+		var id int64
+		_, err := pgx.ForEachRow(found, []any{&key, &id}, func() error {
+			originals[string(key)] = id
+			return nil
+		})
+		return err
+	})
+	err := t.flush(ctx)
+	for _, row := range repeats {
+		row.Original = originals[string(row.Dedupe)]
+	}
+	return err
 }
 
 func (t *tx) queueEvents(rows []event) *pgx.QueuedQuery {

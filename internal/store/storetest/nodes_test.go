@@ -204,3 +204,20 @@ func TestANodeFrozenWhileReceivingLosesItsLocks(t *testing.T) {
 	})
 	must(t, unread.Err())
 }
+
+func TestInsertEventsNamesTheOriginals(t *testing.T) {
+	t.Parallel()
+	tx := get(join(t, storetest.NewPostgres(t)).Begin(t.Context()))(t)
+	defer func() { _ = tx.Rollback() }()
+	row := func(id int64, key string) *store.EventRow {
+		return &store.EventRow{ID: id, Dedupe: []byte(key), Stamp: []byte{0}, Payload: []byte{0}}
+	}
+	must(t, tx.InsertEvents(t.Context(), []*store.EventRow{row(1, "a")}))
+	rows := []*store.EventRow{row(2, "a"), row(4, "b"), row(3, "b"), row(1, "c")}
+	must(t, tx.InsertEvents(t.Context(), rows))
+	for i, want := range []int64{1, 0, 4, 0} {
+		if rows[i].Original != want || rows[i].Repeat != (i != 1) {
+			t.Errorf("row %d is %+v", i, rows[i])
+		}
+	}
+}
