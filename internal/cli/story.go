@@ -79,6 +79,8 @@ func printDelivery(out io.Writer, d control.Delivery) {
 		// A failing handler says the same many times.
 		if i == 0 || a.Answer != d.Attempts[i-1].Answer {
 			printIndented(out, "      ", shorten(a.Answer, shownAnswer))
+		} else if a.Answer != "" {
+			printIndented(out, "      ", "(the same answer)")
 		}
 	}
 }

@@ -22,10 +22,8 @@ type Backlog struct {
 
 // Backlogs returns those of some destinations.
 func (s *Store) Backlogs(ctx context.Context, destinations []relay.DestinationID) (map[relay.DestinationID]Backlog, error) {
-	undone := func(status string) string {
-		return `SELECT event_id FROM deliveries` + s.spell(` INDEXED BY deliveries_status`, ``) + `
-			WHERE destination_id = destinations.id AND status <> 'delivered' AND status = '` + status + `' ORDER BY event_id`
-	}
+	waiting := s.inStatus("destinations.id", relay.StatusPending) + ` ORDER BY event_id`
+	failed := s.inStatus("destinations.id", relay.StatusFailed) + ` ORDER BY event_id`
 	backlogs := map[relay.DestinationID]Backlog{}
 	return backlogs, each(ctx, s.db, func(rows *sql.Rows) error {
 		var id relay.DestinationID
@@ -37,8 +35,8 @@ func (s *Store) Backlogs(ctx context.Context, destinations []relay.DestinationID
 		}
 		backlogs[id] = b
 		return err
-	}, `SELECT id, (SELECT count(*) FROM (`+undone("pending")+` LIMIT $2) d), (SELECT count(*) FROM (`+undone("failed")+` LIMIT $2) d),
-		coalesce((`+undone("pending")+` LIMIT 1), 0) FROM destinations WHERE id `+s.dialect.In("$1"), list(s, destinations), maxCounted)
+	}, `SELECT id, (SELECT count(*) FROM (`+waiting+` LIMIT $2) d), (SELECT count(*) FROM (`+failed+` LIMIT $2) d),
+		coalesce((`+waiting+` LIMIT 1), 0) FROM destinations WHERE id `+s.dialect.In("$1"), list(s, destinations), maxCounted)
 }
 
 // An Activity is how much a metric has counted lately, and when it last did.

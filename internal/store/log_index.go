@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -55,21 +57,27 @@ func (w *walk) indexes(ctx context.Context) ([]index, error) {
 	switch {
 	case len(f.IDs) > 0:
 		return []index{func(_ context.Context, m Match) ([]relay.EventID, error) { return firstOf(f.IDs, m), nil }}, err
-	case f.Status == "" || f.Status == relay.StatusDelivered:
+	case f.Status == "" && f.Destination == 0:
 		return []index{s.engine.EventIDs}, err
 	}
-	stored := f.Status
-	if stored == relay.StatusHeld || stored == relay.StatusPending {
-		stored = relay.StatusPending
+	stored := []relay.Status{f.Status}
+	switch f.Status {
+	case "":
+		stored = []relay.Status{relay.StatusDelivered, relay.StatusPending, relay.StatusSuperseded, relay.StatusFiltered, relay.StatusFailed}
+	case relay.StatusHeld, relay.StatusPending:
+		stored[0] = relay.StatusPending
 		destinations = slices.DeleteFunc(destinations, func(id relay.DestinationID) bool { return w.held[id] != (f.Status == relay.StatusHeld) })
+	default:
 	}
-	byStatus := func(ctx context.Context, m Match) ([]relay.EventID, error) {
-		ids, err := s.withStatus(ctx, destinations, stored, m)
-		if err == nil && stored == relay.StatusFiltered && f.Destination == 0 {
-			var unrouted []relay.EventID
+	byStatus := func(ctx context.Context, m Match) (ids []relay.EventID, err error) {
+		if f.Status == relay.StatusFiltered && f.Destination == 0 {
 			m.Term = TermUnrouted
-			unrouted, err = s.engine.EventIDs(ctx, m)
-			ids = append(ids, unrouted...)
+			ids, err = s.engine.EventIDs(ctx, m)
+		}
+		for i := 0; err == nil && i < len(stored); i++ {
+			var more []relay.EventID
+			more, err = s.withStatus(ctx, destinations, stored[i], m)
+			ids = append(ids, more...)
 		}
 		return firstOf(ids, m), err
 	}
@@ -103,15 +111,26 @@ func (w *walk) readHolds(ctx context.Context) ([]relay.DestinationID, error) {
 	return ids, err
 }
 
-// withStatus returns each destination's first events in a stored status other than delivered, unsorted.
+// inStatus selects the event ids of a destination's deliveries in a stored status. The
+// status is spelt out, since a planner cannot match a partial index to a parameter.
+func (s *Store) inStatus(destination string, status relay.Status) string {
+	if status == relay.StatusDelivered {
+		return `SELECT event_id FROM deliveries WHERE destination_id = ` + destination + ` AND status = 'delivered'`
+	}
+	return `SELECT event_id FROM deliveries` + s.spell(` INDEXED BY deliveries_status`, ``) + `
+		WHERE destination_id = ` + destination + ` AND status <> 'delivered' AND status = '` + string(status) + `'`
+}
+
+// withStatus returns each destination's first events in a stored status, unsorted.
 func (s *Store) withStatus(ctx context.Context, destinations []relay.DestinationID, status relay.Status, m Match) ([]relay.EventID, error) {
-	first := `SELECT event_id FROM deliveries` + s.spell(` INDEXED BY deliveries_status`, ``) + `
-		WHERE destination_id = wanted.value AND status <> 'delivered' AND status = $2 AND event_id >= $3 AND event_id < $4
-		ORDER BY event_id` + direction(m.OldestFirst) + ` LIMIT $5`
+	if !slices.Contains(relay.StatusesByAttention, status) {
+		return nil, fmt.Errorf("%q is not a status", status)
+	}
+	first := s.inStatus("wanted.value", status) + ` AND event_id >= $2 AND event_id < $3 ORDER BY event_id` + direction(m.OldestFirst) + ` LIMIT $4`
 	return Column[relay.EventID](ctx, s.db, s.spell(
 		`SELECT e.id FROM json_each($1) wanted CROSS JOIN events e WHERE e.id IN (`+first+`)`,
 		`SELECT d.event_id FROM unnest($1::bigint[]) wanted (value), LATERAL (`+first+`) d`),
-		list(s, destinations), string(status), int64(m.From), int64(m.Before), m.Limit)
+		list(s, destinations), int64(m.From), int64(m.Before), m.Limit)
 }
 
 func direction(oldestFirst bool) string {
@@ -121,14 +140,14 @@ func direction(oldestFirst bool) string {
 	return " DESC"
 }
 
-// sift returns the candidates that match in all but their text.
-func (w *walk) sift(ctx context.Context, candidates []relay.EventID) (map[relay.EventID]bool, error) {
+// sift returns the candidates that match in all but their text, with their sizes.
+func (w *walk) sift(ctx context.Context, candidates []relay.EventID) (map[relay.EventID]int64, error) {
 	s, f := w.store, w.filter
-	matches := make(map[relay.EventID]bool, len(candidates))
+	matches := make(map[relay.EventID]int64, len(candidates))
 	if len(candidates) == 0 {
 		return matches, nil
 	}
-	query, args := `SELECT id, type, label FROM events WHERE id `+s.dialect.In("$1")+` AND source_id + 0 `+s.dialect.In("$2"),
+	query, args := `SELECT id, size, type, label FROM events WHERE id `+s.dialect.In("$1")+` AND source_id + 0 `+s.dialect.In("$2"),
 		[]any{list(s, candidates), list(s, f.Sources)}
 	if f.Term != 0 {
 		query, args = query+s.spell(` AND instr(terms, $3) > 0`, ` AND (terms @> $3) IS TRUE`), append(args, s.dialect.Terms([]Term{f.Term}))
@@ -136,12 +155,11 @@ func (w *walk) sift(ctx context.Context, candidates []relay.EventID) (map[relay.
 	if f.Lane != 0 {
 		query, args = query+` AND lane = $`+strconv.Itoa(len(args)+1), append(args, int64(f.Lane))
 	}
-	var found []relay.EventID
 	err := each(ctx, s.db, func(rows *sql.Rows) error {
-		var id int64
+		var id, size int64
 		var eventType string
 		var sealed []byte
-		if err := rows.Scan(&id, &eventType, &sealed); err != nil || f.TypePattern != "" && !relay.MatchType(f.TypePattern, eventType) {
+		if err := rows.Scan(&id, &size, &eventType, &sealed); err != nil || f.TypePattern != "" && !relay.MatchType(f.TypePattern, eventType) {
 			return err
 		}
 		if f.Named != "" {
@@ -149,14 +167,11 @@ func (w *walk) sift(ctx context.Context, candidates []relay.EventID) (map[relay.
 				return err
 			}
 		}
-		found = append(found, relay.EventID(id))
+		matches[relay.EventID(id)] = size
 		return nil
 	}, query, args...)
 	if err == nil && (f.Status != "" || f.Destination != 0) {
-		found, err = w.siftStatus(ctx, found)
-	}
-	for _, id := range found {
-		matches[id] = true
+		err = w.siftStatus(ctx, matches)
 	}
 	return matches, err
 }
@@ -167,9 +182,9 @@ func names(label relay.Label, text string) bool {
 	return strings.EqualFold(label.ProviderEventID, text) || strings.EqualFold(label.Entity, text) || strings.EqualFold(entityID, text)
 }
 
-func (w *walk) siftStatus(ctx context.Context, ids []relay.EventID) ([]relay.EventID, error) {
+func (w *walk) siftStatus(ctx context.Context, matches map[relay.EventID]int64) error {
 	s, f := w.store, w.filter
-	statuses, catalog := make(map[relay.EventID]EventStatus, len(ids)), s.Catalog()
+	statuses, catalog := make(map[relay.EventID]EventStatus, len(matches)), s.Catalog()
 	err := each(ctx, s.db, func(rows *sql.Rows) error {
 		var id relay.EventID
 		var destination relay.DestinationID
@@ -179,8 +194,9 @@ func (w *walk) siftStatus(ctx context.Context, ids []relay.EventID) ([]relay.Eve
 			statuses[id] = statuses[id].With(catalog.Destinations[destination], ShownStatus(status, w.held[destination]))
 		}
 		return err
-	}, `SELECT event_id, destination_id, status FROM deliveries WHERE event_id `+s.dialect.In("$1"), list(s, ids))
-	return slices.DeleteFunc(ids, func(id relay.EventID) bool {
+	}, `SELECT event_id, destination_id, status FROM deliveries WHERE event_id `+s.dialect.In("$1"), list(s, slices.Sorted(maps.Keys(matches))))
+	maps.DeleteFunc(matches, func(id relay.EventID, _ int64) bool {
 		return f.Destination != 0 && statuses[id] == EventStatus{} || f.Status != "" && statuses[id].Status() != f.Status
-	}), err
+	})
+	return err
 }

@@ -3,11 +3,16 @@ package store
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"errors"
+	"net/url"
 	"runtime"
 	"sync"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/seal"
 )
 
 // scans is shared by the process, as the processors are.
@@ -37,12 +42,66 @@ func (g *scanGate) enter(ctx context.Context, workspace relay.WorkspaceID) (rele
 	}
 }
 
-func (s *Store) bodyHolds(ctx context.Context, id relay.EventID, text string) (bool, error) {
-	event, err := s.Event(ctx, id)
-	if errors.Is(err, ErrExpired) || errors.Is(err, ErrNotFound) {
-		return false, nil
-	} else if err != nil {
-		return false, err
+// scanBatch is how many bytes of bodies are read at once.
+const scanBatch = 256 << 10
+
+// siftText takes out of matches those of the first n candidates that lack the text, or have no payload.
+func (w *walk) siftText(ctx context.Context, candidates []relay.EventID, matches map[relay.EventID]int64) (n int, err error) {
+	var ids []relay.EventID
+	for total := int64(0); n < len(candidates) && total < scanBatch; n++ {
+		if size, found := matches[candidates[n]]; found {
+			ids, total = append(ids, candidates[n]), total+size
+			delete(matches, candidates[n])
+		}
 	}
-	return bytes.Contains(bytes.ToLower(event.Body), bytes.ToLower([]byte(text))), nil
+	s, text := w.store, bytes.ToLower([]byte(w.filter.Text))
+	return n, each(ctx, s.db, func(rows *sql.Rows) error {
+		var id relay.EventID
+		var sealed []byte
+		if err := rows.Scan((*int64)(&id), &sealed); err != nil {
+			return err
+		}
+		payload, err := s.openPayload(sealed, payloadIdentity(id))
+		if errors.Is(err, seal.ErrDamaged) {
+			s.log.Warn("a search passed over a damaged payload", "event", id)
+			return nil
+		}
+		if err == nil && mentions(payload.Body, text) {
+			matches[id] = int64(len(payload.Body))
+		}
+		return err
+	}, `SELECT event_id, sealed FROM payloads WHERE event_id `+s.dialect.In("$1"), list(s, ids))
+}
+
+// mentions looks for lower-case text in a body as it is written, and as JSON or a form would decode it.
+func mentions(body, text []byte) bool {
+	holds := func(in []byte) bool { return bytes.Contains(bytes.ToLower(in), text) }
+	switch {
+	case holds(body):
+		return true
+	case bytes.ContainsAny(body[:min(len(body), 8)], "{["):
+		return bytes.IndexByte(body, '\\') >= 0 && holds(unescapeJSON(body))
+	}
+	decoded, err := url.QueryUnescape(string(body))
+	return err == nil && holds([]byte(decoded))
+}
+
+// unescapeJSON returns those of a document's strings that hold an escape, decoded, a line each.
+func unescapeJSON(body []byte) (plain []byte) {
+	for start, escaped, i := -1, false, 0; i < len(body); i++ {
+		switch {
+		case body[i] == '\\':
+			escaped = true
+			i++
+		case body[i] != '"':
+		case start < 0:
+			start, escaped = i, false
+		default:
+			if escaped {
+				plain = append(append(plain, gjson.ParseBytes(body[start:i+1]).Str...), '\n')
+			}
+			start = -1
+		}
+	}
+	return plain
 }

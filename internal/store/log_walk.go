@@ -111,20 +111,21 @@ func (w *walk) advance(ctx context.Context, list index, size int) error {
 	if err != nil {
 		return err
 	}
+	scanned := 0
 	for i, id := range candidates {
-		found := matches[id]
-		if found && len(w.step.IDs) == w.limit {
-			return nil
-		}
-		if found && f.Text != "" {
+		if f.Text != "" && i == scanned {
 			if i > 0 && w.over() {
 				return nil
 			}
-			if found, err = w.store.bodyHolds(ctx, id, f.Text); err != nil {
+			n, err := w.siftText(ctx, candidates[i:], matches)
+			if scanned += n; err != nil {
 				return err
 			}
 		}
-		if found {
+		if _, found := matches[id]; found {
+			if len(w.step.IDs) == w.limit {
+				return nil
+			}
 			w.step.IDs = append(w.step.IDs, id)
 		}
 		cursor.Past = id

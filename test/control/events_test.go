@@ -59,6 +59,13 @@ func TestSearch(t *testing.T) {
 	})
 }
 
+func TestAScanReadsThroughEscapes(t *testing.T) {
+	onBoth(t, nil, func(s site) {
+		s.MustSend("paddle", rig.Body([]byte(`{"event_id":"json","a":"\\","name":"JOS\u00c9 \"Q\" a\/b"}`)), rig.Body([]byte("name=Jos%C3%A9+%22q%22+a%2Fb")))
+		s.equal(fmt.Sprint(len(s.list("--search", `josé "q" a/b`)), len(s.list("--search", "josè"))), "2 0")
+	})
+}
+
 func TestAScanStaysAScanToItsEnd(t *testing.T) {
 	onBoth(t, nil, func(s site) {
 		s.MustSend("paddle", purchase("one", "c", "e", "needle"), purchase("two", "c", "e", "needle"))
