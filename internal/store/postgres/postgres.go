@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"regexp"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -27,12 +28,16 @@ const (
 	maxControl = 3
 
 	connectTimeout = 3 * time.Second
+	maxSkew        = 5 * time.Second
 	oldestServer   = 150000
 )
 
 // errBadURL quotes nothing: in a URL that does not parse, any part may be the password.
 var errBadURL = errors.New("the database URL is not valid: write it as postgres://USER:PASSWORD@HOST:5432/DATABASE?sslmode=MODE, " +
 	"percent-encode any of @ : / ? # % in the password, and check that the certificate files it names exist")
+
+// strayAt finds an unencoded @ or / in a password, whose rest would be taken for a host or database, and quoted in errors.
+var strayAt = regexp.MustCompile(`^postgres(ql)?://[^@/]*[@/][^?]*@`)
 
 // An Engine is one process's connections to a PostgreSQL database.
 type Engine struct {
@@ -50,7 +55,7 @@ type Engine struct {
 // Open connects to the database at url, which must exist.
 func Open(ctx context.Context, url string, log *slog.Logger) (*Engine, error) {
 	config, err := pgx.ParseConfig(url)
-	if err != nil {
+	if err != nil || strayAt.MatchString(url) {
 		return nil, errBadURL
 	}
 	e := &Engine{config: config, log: log, self: rand.Int64() | 1, news: newNews()} //nolint:gosec // a name, not a secret
@@ -78,10 +83,6 @@ func Open(ctx context.Context, url string, log *slog.Logger) (*Engine, error) {
 func (e *Engine) inspect(ctx context.Context) error {
 	conn, err := pgx.ConnectConfig(ctx, e.config)
 	if err != nil {
-		// The wrapper names the user and database, where a password with a stray @ or / ends up.
-		if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-			err = failure.Unwrap()
-		}
 		return fmt.Errorf("connect to PostgreSQL: %w", err)
 	}
 	defer func() { _ = conn.Close(ctx) }()
@@ -91,8 +92,9 @@ func (e *Engine) inspect(ctx context.Context) error {
 	var encoding string
 	var syncs bool
 	var backend uint32
+	var now time.Time
 	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, current_setting('server_encoding'),
-		current_setting('fsync')::bool, pg_backend_pid()`).Scan(&version, &encoding, &syncs, &backend)
+		current_setting('fsync')::bool, pg_backend_pid(), now()`).Scan(&version, &encoding, &syncs, &backend, &now)
 	switch {
 	case err != nil:
 		return fmt.Errorf("read PostgreSQL's settings: %w", err)
@@ -102,6 +104,9 @@ func (e *Engine) inspect(ctx context.Context) error {
 		return fmt.Errorf("the database's encoding is %s: create one with ENCODING 'UTF8' TEMPLATE template0", encoding)
 	case !syncs:
 		e.log.Warn("PostgreSQL runs with fsync off, so a power failure can lose acknowledged events")
+	}
+	if skew := time.Since(now); skew.Abs() > maxSkew {
+		e.log.Warn("this machine's clock differs from the database's; nodes whose clocks differ delay and misdate events", "by", skew.Round(time.Second))
 	}
 	// A pooler makes up the process id that it gives at login.
 	e.pooled = backend != conn.PgConn().PID()

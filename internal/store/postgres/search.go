@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -39,15 +38,15 @@ func (e *Engine) EventIDs(ctx context.Context, match store.Match) ([]relay.Event
 		"from": int64(match.From), "before": int64(match.Before), "limit": match.Limit, "terms": terms, "few": few,
 		"sources": distinct(appendIDs(nil, match.Sources)), "types": distinct(column(match.Types, text)),
 	}
-	ids, err := e.search(ctx, args, `SELECT id FROM (SELECT id, source_id, type, terms FROM events WHERE `+inRange+`
+	ids, err := e.search(ctx, inOrder, args, `SELECT id FROM (SELECT id, source_id, type, terms FROM events WHERE `+inRange+`
 		ORDER BY id`+direction+` LIMIT `+glance+`) nearest WHERE `+ofSourceAndType+` AND terms @> @terms`+first)
 	if err != nil || len(ids) == match.Limit {
 		return ids, err
 	}
 	if match.Term == 0 {
-		return e.search(ctx, args, bySourceAndType(match, direction, "@limit")+first)
+		return e.search(ctx, inOrder, args, bySourceAndType(match, direction, "@limit")+first)
 	}
-	candidates, err := e.search(ctx, args, bySourceAndType(match, direction, "@few")+` LIMIT @few`)
+	candidates, err := e.search(ctx, inOrder, args, bySourceAndType(match, direction, "@few")+` LIMIT @few`)
 	if err != nil {
 		return nil, err
 	}
@@ -55,25 +54,33 @@ func (e *Engine) EventIDs(ctx context.Context, match store.Match) ([]relay.Event
 	if len(candidates) < few {
 		found, args["ids"] = `id = ANY(@ids)`, appendIDs([]int64{}, candidates)
 	}
-	return e.search(ctx, args, `SELECT id FROM (SELECT id, source_id, type, terms FROM events WHERE `+found+` OFFSET 0) found
+	return e.search(ctx, byBitmap, args, `SELECT id FROM (SELECT id, source_id, type, terms FROM events WHERE `+found+` OFFSET 0) found
 		WHERE `+inRange+` AND `+ofSourceAndType+` AND terms @> @terms`+first)
 }
 
 // bySourceAndType selects the first events of each source, or of each type of each.
-// Comparing rows keeps the planner from walking the log in order instead.
+// Each of the two indexes spells the id in its own way.
 func bySourceAndType(match store.Match, direction, limit string) string {
-	wanted, key, value := `unnest(@sources::bigint[]) s`, `source_id, id`, `s`
+	wanted, equal, id := `unnest(@sources::bigint[]) s`, `source_id = s`, `id - 0`
 	if len(match.Types) > 0 {
-		wanted, key, value = wanted+`, unnest(@types::text[]) t`, `source_id, type, id`, `s, t`
+		wanted, equal, id = wanted+`, unnest(@types::text[]) t`, equal+` AND type = t`, `id + 0`
 	}
 	return `SELECT id FROM ` + wanted + `, LATERAL (SELECT id FROM events
-		WHERE (` + key + `) >= (` + value + `, @from) AND (` + key + `) < (` + value + `, @before)
-		ORDER BY ` + strings.ReplaceAll(key, ",", direction+",") + direction + ` LIMIT ` + limit + `) found`
+		WHERE ` + equal + ` AND ` + id + ` >= @from AND ` + id + ` < @before ORDER BY ` + id + direction + ` LIMIT ` + limit + `) found`
 }
 
-func (e *Engine) search(ctx context.Context, args pgx.NamedArgs, query string) (ids []relay.EventID, err error) {
+// A reading is the planner's settings for one way to read an index.
+type reading string
+
+const (
+	// inOrder can stop at a limit. A bitmap finds all rows first, and is GIN's only way.
+	inOrder  reading = `set_config('enable_bitmapscan', 'off', true)`
+	byBitmap reading = `set_config('work_mem', '16MB', true)`
+)
+
+func (e *Engine) search(ctx context.Context, how reading, args pgx.NamedArgs, query string) (ids []relay.EventID, err error) {
 	err = e.atOnce(ctx, e.readers, func(t *tx) {
-		t.queue(`SELECT set_config('max_parallel_workers_per_gather', '0', true), set_config('work_mem', '16MB', true)`)
+		t.queue(`SELECT set_config('max_parallel_workers_per_gather', '0', true), ` + string(how))
 		t.queue(query, args).Query(into(&ids, pgx.RowTo[relay.EventID]))
 	})
 	return ids, err

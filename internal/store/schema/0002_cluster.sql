@@ -37,9 +37,10 @@ CREATE TABLE topics (name TEXT PRIMARY KEY, version BIGINT NOT NULL);
 
 -- A short pending list, because the commit that fills it also merges it.
 CREATE INDEX events_terms ON events USING gin (terms) WITH (gin_pending_list_limit = 256);
-CREATE INDEX events_source ON events (source_id, id);
 ALTER TABLE events ALTER type TYPE TEXT COLLATE "C";
-CREATE INDEX events_type ON events (source_id, type, id);
+-- Only one index gives the order that a search asks for, so it cannot be planned as a walk of the log.
+CREATE INDEX events_source ON events (source_id, (id - 0)) INCLUDE (id);
+CREATE INDEX events_type ON events (source_id, type, (id + 0)) INCLUDE (id);
 
 -- Sealed values do not compress, and one that fits in a page is cheapest there.
 ALTER TABLE payloads ALTER sealed SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160);

@@ -94,7 +94,7 @@ func TestConnectionErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		"postgres://weir:hunter2@" + host + "/postgres?sslmode=sometimes": "not valid",
 		"postgres://weir:hunter2%zz@" + host + "/postgres":                "not valid",
 		"postgres://weir:hunter2/hunter2@" + host + "/postgres":           "not valid",
-		"postgres://weir:hunter2@hunter2@" + host + "/postgres?port=x":    "not valid",
+		"postgres://weir:hunter2@hunter2@" + host + "/postgres":           "not valid",
 		"mysql://weir:hunter2@" + host + "/postgres":                      "not valid",
 		strings.Replace(server.URL, "/postgres?", "/absent?", 1):          `"absent" does not exist`,
 		strings.Replace(server.URL, "/postgres?", "/latin?", 1):           "ENCODING 'UTF8'",

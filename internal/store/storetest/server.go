@@ -136,7 +136,7 @@ type daemon struct {
 const janitorScript = `trap '' INT TERM HUP QUIT; read -r _
 if read -r pid < "$1/$2"; then
 	kill -CONT "$pid" $(pgrep -P "$pid"); kill -QUIT "$pid"
-	for _ in $(seq 500); do [ -e "$1/$2" ] && kill -0 "$pid" || break; sleep 0.02; done
+	for _ in $(seq 500); do ps -o stat= -p "$pid" | grep -qv Z || break; sleep 0.02; done
 fi
 rm -rf "$1"`
 
