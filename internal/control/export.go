@@ -14,6 +14,9 @@ import (
 	"github.com/weirhq/weir/internal/store"
 )
 
+// exportWeight is how many streams an export counts as, since a stalled one holds a payload in memory.
+const exportWeight = maxStreams / 5
+
 // An ExportedEvent is an event with the request that it came in. One whose payload is gone has no request.
 type ExportedEvent struct {
 	Event
@@ -30,7 +33,8 @@ type ExportedHeader struct {
 }
 
 // ExportEvents returns the events that match, oldest first, leaving out those that
-// arrive meanwhile. It holds one payload at a time. The sequence ends at its first error.
+// arrive meanwhile. It holds one payload at a time. The sequence ends at its first error,
+// and ctx must end after it.
 func (c *Control) ExportEvents(ctx context.Context, actor Actor, in EventFilter) (iter.Seq2[ExportedEvent, error], error) {
 	s, err := c.authorize(actor, RoleMember)
 	if err != nil {
@@ -45,6 +49,10 @@ func (c *Control) ExportEvents(ctx context.Context, actor Actor, in EventFilter)
 		return nil, err
 	}
 	f.Before = min(f.Before, newest+1)
+	if !c.streams.add(f.Workspace, exportWeight, maxStreams) {
+		return nil, &Error{Kind: KindBusy, Code: "too_many_streams", Message: "this workspace has too many exports under way", Hint: "wait for one to end"}
+	}
+	context.AfterFunc(ctx, func() { c.streams.add(f.Workspace, -exportWeight, maxStreams) })
 	c.audit(ctx, actor, "events.export", describeFilter(in), "")
 	return func(yield func(ExportedEvent, error) bool) {
 		if err := c.export(ctx, s, f, yield); err != nil {

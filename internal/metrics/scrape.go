@@ -41,7 +41,10 @@ func (s *scrape) read(ctx context.Context) error {
 	for _, workspace := range s.workspaces {
 		for _, source := range workspace.Sources {
 			for _, d := range source.Destinations {
-				s.destinations, ids = append(s.destinations, d), append(ids, d.ID)
+				// A laptop that is away must not page anyone.
+				if !d.Tunnel {
+					s.destinations, ids = append(s.destinations, d), append(ids, d.ID)
+				}
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -45,10 +46,12 @@ func (s *Selection) wants(d *relay.Destination, event store.Replayable) bool {
 	if s.To != 0 {
 		return d.ID == s.To
 	}
-	status, known := event.Statuses[d.ID]
-	if d.Removed || d.Source.Removed || d.Tunnel && !known {
+	// A laptop that is away must not keep a replay to the real handlers from ending.
+	lasting := func(other *relay.Destination) bool { return !other.Tunnel && !other.Removed }
+	if d.Removed || d.Source.Removed || d.Tunnel && slices.ContainsFunc(d.Source.Destinations, lasting) {
 		return false
 	}
+	status, known := event.Statuses[d.ID]
 	// Replaying what failed at one destination must not repeat it at those that took it.
 	switch s.Filter.Status {
 	case "":
