@@ -186,7 +186,7 @@ func TestErasingACustomer(t *testing.T) {
 				t.Errorf("%s is still there", trace)
 			}
 		}
-		if rejected := rig.JSON[eventLine](r, "rejected", "list"); len(rejected) != 1 {
+		if rejected := rig.JSON[struct{ ID string }](r, "rejected", "list"); len(rejected) != 1 {
 			t.Errorf("%d rejected requests are left, want the stranger's", len(rejected))
 		}
 	})
