@@ -76,7 +76,7 @@ func pause(ctx context.Context, d time.Duration) {
 	}
 }
 
-// inTurn writes, then leaves the store alone for as long as that took.
+// inTurn writes, then leaves the store alone for a while.
 func (r *Runner) inTurn(ctx context.Context, write func() error) error {
 	select {
 	case r.turn <- struct{}{}:

@@ -50,9 +50,9 @@ func (s *Store) deleteOfEvents(ctx context.Context, c *change, events []relay.Ev
 	return nil
 }
 
-// Rest waits as long as has passed since began. Between batches of background
-// work, it leaves acknowledgements at least half of the store's time.
+// Rest waits twice as long as has passed since began. Between batches of background
+// work, it leaves acknowledgements at least two thirds of the store's time.
 func Rest(ctx context.Context, began time.Time) error {
-	sleep(ctx, min(time.Since(began), time.Second))
+	sleep(ctx, min(2*time.Since(began), time.Second))
 	return ctx.Err()
 }

@@ -36,7 +36,10 @@ func BenchmarkUpkeep(b *testing.B) {
 	for _, kind := range []struct {
 		name string
 		open func(testing.TB) storetest.Database
-	}{{"sqlite", storetest.NewSQLite}, {"postgres", storetest.NewPostgres}} {
+	}{
+		{"sqlite", storetest.NewSQLite},
+		{"postgres", func(t testing.TB) storetest.Database { return storetest.NewServer(t, "fsync = on").NewDatabase(t) }},
+	} {
 		for _, work := range []struct {
 			name string
 			age  time.Duration
