@@ -31,7 +31,7 @@ func exportCommand() *cobra.Command {
 	command.Flags().StringVarP(&path, "output", "o", "", "write this file, which appears only once it is whole")
 	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
 	return remote(command, func(ctx context.Context, s *session, ids []string) error {
-		if filter.IDs = ids; path == "" || path == "-" {
+		if filter.IDs = append(filter.IDs, ids...); path == "" || path == "-" {
 			return exportEvents(ctx, s, filter, s.out)
 		}
 		return writeWhole(path, force, func(file *os.File) error { return exportEvents(ctx, s, filter, file) })

@@ -31,6 +31,7 @@ const (
 
 const (
 	batchSize   = 256
+	batchEvery  = 60 * time.Millisecond
 	choresEvery = 6 * time.Hour
 	// Sweeps come four times in the shortest retention, within these bounds.
 	minInterval, maxInterval = 100 * time.Millisecond, 10 * time.Second

@@ -149,5 +149,18 @@ func (r *round) expire(ctx context.Context, events []relay.EventID) (handled int
 		return 0, err
 	}
 	r.more = r.more || handled < len(events) || len(events) >= batchSize
-	return handled, store.Rest(ctx, began)
+	if err := store.Rest(ctx, began); err != nil || handled < batchSize {
+		return handled, err
+	}
+	return handled, r.pace(ctx, began)
+}
+
+// pace spreads a backlog out, since the pages that it frees must all be written to
+// disk beside the events. It does not when they arrive so fast that it would fall behind.
+func (r *round) pace(ctx context.Context, began time.Time) error {
+	arrived, err := r.store.CountAfter(ctx, relay.FirstIDAt(time.Now().Add(-batchEvery)), batchSize)
+	if err == nil && arrived < batchSize/2 {
+		time.Sleep(time.Until(began.Add(batchEvery)))
+	}
+	return err
 }
