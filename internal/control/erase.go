@@ -96,7 +96,9 @@ func (e *erasure) check() error {
 		e.word = regexp.MustCompile(`(?i)(^|[^\pL\pN_.+@-])` + regexp.QuoteMeta(e.Customer) + `\.?($|[^\pL\pN_.@-])`)
 	}
 	sources, _, err := e.scope.narrow(e.Source, "")
-	e.sources = sourceIDs(sources)
+	if err == nil {
+		e.sources = sourceIDs(sources)
+	}
 	return err
 }
 

@@ -162,6 +162,7 @@ func TestErasingACustomer(t *testing.T) {
 			return fmt.Sprint(rig.JSON[control.Erased](r, append([]string{"events", "erase", "--customer"}, args...)...)[0])
 		}
 		expectRefusal(t, r, 2, "--yes", "events", "erase", "--customer", "17")
+		expectRefusal(t, r, 1, "no source", "events", "erase", "--customer", "17", "--source", "padle", "--yes")
 		expectRefusal(t, r, 2, "too short", "events", "erase", "--customer", "17", "--scan", "--yes")
 		// Each is events, undelivered, rejected and aliases.
 		for _, step := range [][2]string{
