@@ -131,7 +131,7 @@ func (p *requestParts) add(in reflect.Value) (err error) {
 				return control.Invalid(inPath, "is missing")
 			}
 			p.path = strings.Replace(p.path, "{"+inPath+"}", url.PathEscape(text), 1)
-		case inQuery == "" || value.IsZero():
+		case inQuery == "" || value.IsZero() || value.Kind() == reflect.Slice && value.Len() == 0:
 		case value.Kind() == reflect.Slice:
 			items := make([]string, value.Len())
 			for i := range items {

@@ -25,10 +25,9 @@ import (
 
 const loggedDays, atOnce = 20, 1024
 
-// BenchmarkLog times one request of each kind on a log of WEIR_BENCH_EVENTS
-// events. WEIR_BENCH_STORE, a directory or a PostgreSQL URL, keeps the log
-// between runs. A page that ran out of time reports 1 as "unfinished".
-func BenchmarkLog(b *testing.B) {
+// startOnLog starts a relay on a log of WEIR_BENCH_EVENTS events. WEIR_BENCH_STORE,
+// a directory or a PostgreSQL URL, keeps the log between runs.
+func startOnLog(b *testing.B) *rig.Relay {
 	events, err := strconv.Atoi(cmp.Or(os.Getenv("WEIR_BENCH_EVENTS"), "20000"))
 	storetest.Must(b, err)
 	place := cmp.Or(os.Getenv("WEIR_BENCH_STORE"), b.TempDir())
@@ -37,7 +36,12 @@ func BenchmarkLog(b *testing.B) {
 		db = storetest.Database{URL: place, Connect: func() (store.Engine, error) { return postgres.Open(b.Context(), place, slog.Default()) }}
 	}
 	seed(b, db, events)
-	r := rig.Start(b, db, "")
+	return rig.Start(b, db, "")
+}
+
+// BenchmarkLog times one request of each kind. A page that ran out of time reports 1 as "unfinished".
+func BenchmarkLog(b *testing.B) {
+	r := startOnLog(b)
 	api, err := client.New(r.AdminURL(""), rig.Token, "you")
 	storetest.Must(b, err)
 
