@@ -19,7 +19,7 @@ const (
 	giveUpAfter = 8
 )
 
-func (n *Node) tenths(count time.Duration) time.Duration { return n.Term * count / 10 }
+func (n *Node) tenths(count int) time.Duration { return n.Term * time.Duration(count) / 10 }
 
 // A tenure is an unbroken run of heartbeats. Leases belong to the one in which
 // they were taken, and one that has ended never comes back.

@@ -153,7 +153,8 @@ func newDaemon(pidFile string) (*daemon, error) {
 	if err := d.janitor.Start(); err != nil {
 		return nil, err
 	}
-	return d, d.handOver(dir)
+	err = d.handOver(dir)
+	return d, err
 }
 
 func (d *daemon) remove() {
