@@ -24,6 +24,7 @@ const (
 	maxFileSize   = relay.ByteSize(4 << 20)
 	maxSecretSize = relay.ByteSize(64 << 10)
 	maxCASize     = relay.ByteSize(1 << 20)
+	maxItems      = 200_000
 	maxValues     = 500_000
 	maxText       = 64 << 20
 	maxDepth      = 32

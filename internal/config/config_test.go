@@ -213,6 +213,8 @@ func TestEachMistakeIsOneProblemAtItsLine(t *testing.T) {
 		{"workspace: a\n---\nworkspace: b", 2, "second YAML document"},
 		{"sources: &a\n  <<: *a", 1, "nested"},
 		{"\nx-a: " + strings.Repeat("[", 100_000), 2, "not valid YAML"},
+		{"\nx-a: [" + strings.Repeat("a,", 200_000) + "]", 2, "more than 200000 lines and list items"},
+		{strings.Repeat("#\n", 300_000), 200_001, "more than 200000 lines and list items"},
 	}
 	for _, test := range tests {
 		_, err := config.Parse("weir.yaml", []byte(test.text))

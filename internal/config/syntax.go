@@ -33,6 +33,10 @@ func (r *reader) parseYAML(data []byte) (*yaml.Node, bool) {
 		r.failAt(1+bytes.Count(data[:at], []byte("\n")), "", "holds a control character or is not UTF-8; save the file as UTF-8 text")
 		return nil, false
 	}
+	if line := lineOverItems(data); line > 0 {
+		r.failAt(line, "", "the file has more than %d lines and list items", maxItems)
+		return nil, false
+	}
 	data = bracedReference.ReplaceAll(data, []byte("$$"+maskedOpen+"${1}"+maskedClose))
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var root *yaml.Node
@@ -53,6 +57,26 @@ func (r *reader) parseYAML(data []byte) (*yaml.Node, bool) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// lineOverItems returns the line on which the file passes maxItems, or 0. The parser
+// builds the whole tree before any value can be counted, at some 200 bytes a node, so
+// this counts the marks that can start one. A line counts as one item at least.
+func lineOverItems(data []byte) int {
+	number, items := 0, 0
+	for line := range bytes.Lines(data) {
+		marks := 0
+		for i, c := range line {
+			beforeSpace := i+1 == len(line) || line[i+1] <= ' ' || line[i+1] >= utf8.RuneSelf
+			if c == ',' || c == '[' || c == '{' || beforeSpace && (c == '-' || c == '?' || c == ':') {
+				marks++
+			}
+		}
+		if number, items = number+1, items+max(marks, 1); items > maxItems {
+			return number
+		}
+	}
+	return 0
 }
 
 func unreadable(c rune) bool {
