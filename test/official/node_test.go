@@ -14,8 +14,8 @@ import (
 	"github.com/weirhq/weir/internal/relay"
 )
 
-// startNode runs verify.ts, and returns a way to reach each of its verifiers.
-func startNode(t *testing.T) func(name string) verifier {
+// nodeCommand returns a command that runs a script until the test ends, or skips the test.
+func nodeCommand(t *testing.T, script string) *exec.Cmd {
 	t.Helper()
 	if _, err := exec.LookPath("node"); err != nil {
 		t.Skip("node is not installed")
@@ -23,8 +23,15 @@ func startNode(t *testing.T) func(name string) verifier {
 	if _, err := os.Stat("node_modules"); err != nil {
 		t.Skip("node_modules is absent: run npm ci in test/official")
 	}
-	node := exec.CommandContext(t.Context(), "node", "--import", "tsx", "verify.ts")
+	node := exec.CommandContext(t.Context(), "node", "--import", "tsx", script)
 	node.Stderr = os.Stderr
+	return node
+}
+
+// startNode runs verify.ts, and returns a way to reach each of its verifiers.
+func startNode(t *testing.T) func(name string) verifier {
+	t.Helper()
+	node := nodeCommand(t, "verify.ts")
 	in, inErr := node.StdinPipe()
 	out, outErr := node.StdoutPipe()
 	if err := errors.Join(inErr, outErr, node.Start()); err != nil {
