@@ -125,7 +125,7 @@ func (s *Store) writeEvents(ctx context.Context, c *change, ops []*acceptOp) err
 	}
 	rows := make([]*EventRow, len(ops))
 	for i, o := range ops {
-		o.row.Repeat, o.original = false, o.arrival.Event.ID
+		o.row.Repeat, o.row.Original, o.original = false, 0, o.arrival.Event.ID
 		rows[i] = &o.row
 	}
 	if err := c.InsertEvents(ctx, rows); err != nil {
@@ -170,8 +170,8 @@ func (s *Store) writeRepeat(ctx context.Context, c *change, o *acceptOp) error {
 	now := time.Now()
 	event := o.arrival.Event
 	var erased, hasPayload bool
-	err := queryRow(ctx, c, `UPDATE events SET repeats = repeats + 1, repeated_at = $1 WHERE dedupe = $2
-		RETURNING id, label IS NULL`, micros(now), o.row.Dedupe).scan(&o.original, &erased)
+	err := queryRow(ctx, c, `UPDATE events SET repeats = repeats + 1, repeated_at = $1 WHERE id = $2
+		RETURNING id, label IS NULL`, micros(now), o.row.Original).scan(&o.original, &erased)
 	if errors.Is(err, ErrNotFound) {
 		// The id itself was taken. That is this very event, from a commit that seemed to fail or a second recovery.
 		var same bool

@@ -50,7 +50,21 @@ func (s *Store) DueAfter(ctx context.Context, destination relay.DestinationID, a
 // Watermarks returns the watermarks of those lanes that have one.
 func (s *Store) Watermarks(ctx context.Context, destination relay.DestinationID, lanes []relay.Lane) (map[relay.Lane]relay.Watermark, error) {
 	marks := map[relay.Lane]relay.Watermark{}
-	if !slices.ContainsFunc(lanes, relay.Lane.HasEntity) {
+	lanes = slices.DeleteFunc(slices.Clone(lanes), func(lane relay.Lane) bool { return !lane.HasEntity() })
+	if buffer, ok := s.engine.(Buffering); ok {
+		var err error
+		lanes = slices.DeleteFunc(lanes, func(lane relay.Lane) bool {
+			mark, recent := buffer.RecentWatermark(destination, lane)
+			if recent && err == nil {
+				marks[lane], err = decodeWatermark(mark)
+			}
+			return recent
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(lanes) == 0 {
 		return marks, nil
 	}
 	return marks, each(ctx, s.db, func(rows *sql.Rows) (err error) {

@@ -84,7 +84,9 @@ CREATE TABLE events (
     repeats     INTEGER NOT NULL DEFAULT 0,
     repeated_at BIGINT  NOT NULL DEFAULT 0
 );
+{{if postgres}}
 CREATE UNIQUE INDEX events_dedupe ON events (dedupe);
+{{end}}
 
 CREATE TABLE payloads (event_id {{key}}, sealed BYTEA NOT NULL);
 
@@ -189,6 +191,14 @@ CREATE TABLE event_types (
 ){{clustered}};
 
 {{if sqlite}}
+-- Dedupe keys and watermarks reach their tables through these journals. See sqlite/behind.go.
+CREATE TABLE dedupe_journal (id INTEGER PRIMARY KEY, entries BLOB NOT NULL);
+CREATE TABLE watermark_journal (id INTEGER PRIMARY KEY, entries BLOB NOT NULL);
+CREATE TABLE dedupe_keys (key BLOB PRIMARY KEY, event_id BIGINT NOT NULL) WITHOUT ROWID;
+CREATE TRIGGER dedupe_delete AFTER DELETE ON events BEGIN
+    DELETE FROM dedupe_keys WHERE key = old.dedupe AND event_id = old.id;
+END;
+
 -- Full-text search is SQLite's log-structured index: it takes random keys in
 -- sorted batches. It holds the events up to search_progress.through.
 CREATE VIRTUAL TABLE search USING fts5 (words, content = '', detail = none, columnsize = 0, tokenize = ascii);

@@ -2,12 +2,22 @@ package sqlite
 
 import (
 	"context"
+	"encoding/binary"
 
 	"github.com/weirhq/weir/internal/store"
 )
 
 func (t *tx) InsertEvents(ctx context.Context, rows []*store.EventRow) error {
+	originals, err := t.originals(ctx, rows)
+	if err != nil {
+		return err
+	}
+	var keys entries
 	for _, row := range rows {
+		if row.Dedupe != nil && originals[key(row.Dedupe)] != 0 {
+			row.Repeat, row.Original = true, originals[key(row.Dedupe)]
+			continue
+		}
 		result, err := t.ExecContext(ctx, `INSERT OR IGNORE INTO events (id, source_id, type, size, lane, dedupe, stamp, label, terms)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			row.ID, row.Source, row.Type, row.Size, row.Lane, row.Dedupe, row.Stamp, row.Label, termWords(row.Terms))
@@ -17,6 +27,10 @@ func (t *tx) InsertEvents(ctx context.Context, rows []*store.EventRow) error {
 		if inserted, _ := result.RowsAffected(); inserted == 0 {
 			row.Repeat = true
 			continue
+		}
+		if row.Dedupe != nil {
+			originals[key(row.Dedupe)] = row.ID
+			keys.add(key(row.Dedupe), binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(row.ID)))
 		}
 		if _, err := t.ExecContext(ctx, `INSERT INTO payloads (event_id, sealed) VALUES (?, ?)`, row.ID, row.Payload); err != nil {
 			return err
@@ -29,19 +43,23 @@ func (t *tx) InsertEvents(ctx context.Context, rows []*store.EventRow) error {
 			}
 		}
 	}
+	if err := t.engine.dedupeKeys.write(ctx, t, keys); err != nil {
+		return err
+	}
 	return t.index(ctx, rows)
 }
 
 func (t *tx) Settle(ctx context.Context, rows []*store.OutcomeRow) error {
+	var marks entries
 	for _, row := range rows {
-		if err := t.settle(ctx, row); err != nil {
+		if err := t.settle(ctx, row, &marks); err != nil {
 			return err
 		}
 	}
-	return nil
+	return t.engine.watermarks.write(ctx, t, marks)
 }
 
-func (t *tx) settle(ctx context.Context, row *store.OutcomeRow) error {
+func (t *tx) settle(ctx context.Context, row *store.OutcomeRow, marks *entries) error {
 	result, err := t.ExecContext(ctx, `UPDATE deliveries
 		SET status = ?, reason = ?, other_id = ?, attempts = ?, retries = ?, spent = ?, due_at = ?, jumped_at = ?
 		WHERE event_id = ? AND destination_id = ? AND (status = 'pending' OR ?)`,
@@ -68,8 +86,7 @@ func (t *tx) settle(ctx context.Context, row *store.OutcomeRow) error {
 		}
 	}
 	if row.Watermark != nil {
-		_, err = t.ExecContext(ctx, `INSERT OR REPLACE INTO watermarks (destination_id, lane, mark) VALUES (?, ?, ?)`,
-			row.Destination, row.Lane, row.Watermark)
+		marks.add(watermarkKey(row.Destination, row.Lane), row.Watermark)
 	}
-	return err
+	return nil
 }

@@ -12,8 +12,12 @@ import (
 
 // Tables implements store.Exporter.
 func (e *Engine) Tables(ctx context.Context) ([]store.Table, error) {
+	if err := e.watermarks.mergeAll(ctx, e); err != nil {
+		return nil, err
+	}
 	names, err := store.Column[string](ctx, &e.readers, `SELECT name FROM pragma_table_list
-		WHERE schema = 'main' AND type = 'table' AND name NOT GLOB 'sqlite_*' AND name <> 'search_progress' ORDER BY name`)
+		WHERE schema = 'main' AND type = 'table' AND name NOT GLOB 'sqlite_*'
+		AND name NOT IN ('search_progress', 'dedupe_keys', 'dedupe_journal', 'watermark_journal') ORDER BY name`)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	_ "modernc.org/sqlite" // the driver
+	modernc "modernc.org/sqlite"
 
 	"github.com/weirhq/weir/internal/store"
 )
@@ -39,6 +39,11 @@ type Engine struct {
 	writers *sql.DB
 	turn    chan struct{}
 	writer  *writer
+
+	dedupeKeys, watermarks behind
+	// journalsLoaded is cleared with the writer's connection: a new one may find that a failed commit went through.
+	journalsLoaded bool
+
 	// checkpoint asks Run for a checkpoint.
 	checkpoint chan struct{}
 }
@@ -55,6 +60,8 @@ func Open(dir string) (*Engine, error) {
 		return nil, fmt.Errorf("%s: %w", dir, ErrLocked)
 	}
 	e := &Engine{lock: lock, turn: make(chan struct{}, 1), checkpoint: make(chan struct{}, 1)}
+	e.dedupeKeys.journal, e.dedupeKeys.merge = "dedupe_journal", mergeDedupeKey
+	e.watermarks.journal, e.watermarks.merge = "watermark_journal", mergeWatermark
 	if err := e.connect(filepath.Join(dir, FileName)); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the database in %s: %w", dir, err), e.Close())
 	}
@@ -62,6 +69,8 @@ func Open(dir string) (*Engine, error) {
 }
 
 func (e *Engine) connect(path string) error {
+	// As durable as fsync, without waiting for the file's timestamps. Systems that lack it keep their own call.
+	_, _ = modernc.Fdatasync(true)
 	// SQLite would create it readable by all, and gives its log the same mode.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
@@ -122,7 +131,18 @@ func jsonList[ID ~int64](ids []ID) string {
 }
 
 // Migrate implements store.Engine. The directory's lock keeps others out.
-func (e *Engine) Migrate(_ context.Context, run func(*sql.DB) error) error { return run(e.writers) }
+func (e *Engine) Migrate(ctx context.Context, run func(*sql.DB) error) error {
+	if err := run(e.writers); err != nil {
+		return err
+	}
+	return e.loadJournals(ctx)
+}
+
+func (e *Engine) loadJournals(ctx context.Context) error {
+	err := errors.Join(e.dedupeKeys.load(ctx, e.writers), e.watermarks.load(ctx, e.writers))
+	e.journalsLoaded = err == nil
+	return err
+}
 
 // Reader implements store.Engine.
 func (e *Engine) Reader() store.Querier { return &e.readers }

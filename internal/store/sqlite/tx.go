@@ -14,36 +14,59 @@ type writer struct {
 	prepared map[string]*sql.Stmt
 	// unindexed and uncopied count rows since the search index and the database last caught up.
 	unindexed, uncopied int
+	// pages is roughly the database's size.
+	pages int
 }
 
 type tx struct {
 	*writer
-	engine *Engine
-	ended  bool
+	engine   *Engine
+	ended    bool
+	onCommit []func()
 }
 
 // Begin implements store.Engine.
 func (e *Engine) Begin(ctx context.Context) (store.Tx, error) {
+	t, err := e.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (e *Engine) begin(ctx context.Context) (*tx, error) {
 	select {
 	case e.turn <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if e.writer == nil {
-		conn, err := e.writers.Conn(ctx)
-		if err != nil {
-			<-e.turn
-			return nil, err
-		}
-		// Starting as if behind bounds what restarts can leave unindexed.
-		e.writer = &writer{conn: conn, prepared: map[string]*sql.Stmt{}, unindexed: indexEvery}
-	}
+	err := e.connectWriter(ctx)
 	t := &tx{writer: e.writer, engine: e}
-	if _, err := t.ExecContext(ctx, `BEGIN IMMEDIATE`); err != nil {
+	if err == nil {
+		_, err = t.ExecContext(ctx, `BEGIN IMMEDIATE`)
+	}
+	if err != nil {
 		<-e.turn
 		return nil, err
 	}
 	return t, nil
+}
+
+func (e *Engine) connectWriter(ctx context.Context) error {
+	if e.writer != nil {
+		return nil
+	}
+	if !e.journalsLoaded {
+		if err := e.loadJournals(ctx); err != nil {
+			return err
+		}
+	}
+	conn, err := e.writers.Conn(ctx)
+	if err == nil {
+		// Starting as if behind bounds what restarts can leave undone.
+		e.writer = &writer{conn: conn, prepared: map[string]*sql.Stmt{}, unindexed: indexEvery, uncopied: checkpointAfter}
+	}
+	return err
 }
 
 // dropWriter closes the connection for good, which ends any transaction on it.
@@ -53,7 +76,7 @@ func (e *Engine) dropWriter() {
 	}
 	e.writer.forgetStatements()
 	_ = e.writer.conn.Raw(func(any) error { return driver.ErrBadConn })
-	e.writer = nil
+	e.writer, e.journalsLoaded = nil, false
 }
 
 func (w *writer) forgetStatements() {
@@ -104,8 +127,14 @@ func (t *tx) Commit() error {
 	if _, err := t.ExecContext(context.Background(), `COMMIT`); err != nil {
 		return err
 	}
+	for _, apply := range t.onCommit {
+		apply()
+	}
 	if t.uncopied >= checkpointAfter {
 		t.uncopied = 0
+		if pages, err := store.Column[int](context.Background(), t, `SELECT page_count FROM pragma_page_count`); err == nil {
+			t.pages = pages[0]
+		}
 		select {
 		case t.engine.checkpoint <- struct{}{}:
 		default:

@@ -1,0 +1,186 @@
+package sqlite
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/weirhq/weir/internal/store"
+)
+
+// Dedupe keys and lanes are random, so writing each straight to its table would
+// cost a whole page of the log an event: more than the event itself. They are
+// written behind instead. A commit appends them to a journal, in one row, and
+// they stay in memory until their shard's turn comes to be merged into the
+// table, a few neighbouring pages at a time. A start reads the journal back.
+const (
+	shardBits = 10
+	shards    = 1 << shardBits
+
+	// A round of all the shards takes in as many entries as a quarter of the
+	// database has pages, within these bounds. Half of a round is in memory.
+	minRound, maxRound = 32 << 10, 384 << 10
+	pagesPerEntry      = 4
+
+	// A journal row's id is the count of merges before it, then a serial number.
+	serialBits = 24
+)
+
+// A key's first bits are random, and choose its shard.
+type key [16]byte
+
+func (k key) shard() int64 { return int64(binary.BigEndian.Uint16(k[:]) >> (16 - shardBits)) }
+
+// A behind is the recent entries of one table.
+type behind struct {
+	journal string
+	merge   func(ctx context.Context, t *tx, k key, value []byte) error
+
+	// mu is for readers. Only the writer changes anything.
+	mu     sync.RWMutex
+	recent *shardedMap
+	position
+}
+
+type shardedMap [shards]map[key]string
+
+type position struct {
+	// lastRow is the id of the journal's last row, and merges the count of shards ever merged.
+	lastRow, merges int64
+	// owed counts the entries since the last merge.
+	owed int
+}
+
+func (b *behind) get(k key) (value string, ok bool) {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	value, ok = b.recent[k.shard()][k]
+	return value, ok
+}
+
+// entries is a journal row: keys, each with the length of its value and that value.
+type entries struct {
+	encoded []byte
+	count   int
+}
+
+func (e *entries) add(k key, value []byte) {
+	e.encoded = append(binary.AppendUvarint(append(e.encoded, k[:]...), uint64(len(value))), value...)
+	e.count++
+}
+
+// remember takes in a journal row, but for the shards that were merged since.
+func (m *shardedMap) remember(encoded []byte, mergedSince func(shard int64) bool) error {
+	for len(encoded) > len(key{}) {
+		k := key(encoded)
+		size, width := binary.Uvarint(encoded[len(k):])
+		if encoded = encoded[len(k)+max(width, 0):]; width <= 0 || size > uint64(len(encoded)) {
+			return errors.New("a row is damaged")
+		}
+		if shard := k.shard(); !mergedSince(shard) {
+			if m[shard] == nil {
+				m[shard] = map[key]string{}
+			}
+			m[shard][k] = string(encoded[:size])
+		}
+		encoded = encoded[size:]
+	}
+	return nil
+}
+
+func (b *behind) load(ctx context.Context, q store.Querier) error {
+	last, err := store.Column[int64](ctx, q, `SELECT coalesce(max(id), 0) FROM `+b.journal)
+	if err != nil {
+		return err
+	}
+	// Starting in debt keeps the journal short however often Weir restarts.
+	at, recent := position{lastRow: last[0], merges: last[0] >> serialBits, owed: minRound / shards}, new(shardedMap)
+	rows, err := q.QueryContext(ctx, `SELECT id, entries FROM `+b.journal+` ORDER BY id`)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var id int64
+		var encoded []byte
+		if err := rows.Scan(&id, &encoded); err != nil {
+			return err
+		}
+		before := id >> serialBits
+		if err := recent.remember(encoded, func(shard int64) bool { return before+(shard-before)&(shards-1) < at.merges }); err != nil {
+			return fmt.Errorf("read %s: %w", b.journal, err)
+		}
+	}
+	if err := rows.Err(); err != nil {
+		return err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.recent, b.position = recent, at
+	return nil
+}
+
+// write journals entries, and merges as many shards as they pay for. A transaction calls it once.
+func (b *behind) write(ctx context.Context, t *tx, added entries) error {
+	if added.count == 0 {
+		return nil
+	}
+	next, perMerge := b.position, min(max(t.pages/pagesPerEntry, minRound), maxRound)/shards
+	for next.owed += added.count; next.owed >= perMerge; next.owed -= perMerge {
+		if err := b.mergeShard(ctx, t, next.merges%shards); err != nil {
+			return err
+		}
+		next.merges++
+	}
+	next.lastRow = max(next.lastRow+1, next.merges<<serialBits)
+	if _, err := t.ExecContext(ctx, `INSERT INTO `+b.journal+` (id, entries) VALUES (?, ?)`, next.lastRow, added.encoded); err != nil {
+		return err
+	}
+	// Trimming now and then frees whole pages.
+	const trimEvery = 32
+	if next.merges/trimEvery > b.merges/trimEvery {
+		if _, err := t.ExecContext(ctx, `DELETE FROM `+b.journal+` WHERE id < ?`, (next.merges-shards+1)<<serialBits); err != nil {
+			return err
+		}
+	}
+	t.onCommit = append(t.onCommit, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		for ; b.merges < next.merges; b.merges++ {
+			b.recent[b.merges%shards] = nil
+		}
+		b.position = next
+		_ = b.recent.remember(added.encoded, func(int64) bool { return false }) // entries.add made it
+	})
+	return nil
+}
+
+func (b *behind) mergeShard(ctx context.Context, t *tx, shard int64) error {
+	recent := b.recent[shard]
+	for _, k := range slices.SortedFunc(maps.Keys(recent), func(a, b key) int { return bytes.Compare(a[:], b[:]) }) {
+		if err := b.merge(ctx, t, k, []byte(recent[k])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mergeAll makes the table whole, for a reader that knows nothing of the journal.
+func (b *behind) mergeAll(ctx context.Context, e *Engine) error {
+	t, err := e.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = t.Rollback() }()
+	for shard := range int64(shards) {
+		if err := b.mergeShard(ctx, t, shard); err != nil {
+			return err
+		}
+	}
+	return t.Commit()
+}

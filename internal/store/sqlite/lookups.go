@@ -1,0 +1,78 @@
+package sqlite
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"strings"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
+)
+
+func mergeDedupeKey(ctx context.Context, t *tx, k key, value []byte) error {
+	id := int64(binary.BigEndian.Uint64(value))
+	// On a quiet relay an event can be purged before its key's turn comes.
+	_, err := t.ExecContext(ctx, `INSERT OR REPLACE INTO dedupe_keys (key, event_id)
+		SELECT ?1, ?2 WHERE ?3 OR EXISTS (SELECT 1 FROM events WHERE id = ?2)`, k[:], id, time.Since(relay.EventID(id).Time()) < relay.KeyLifetime)
+	return err
+}
+
+// originals returns the events that have these rows' dedupe keys.
+func (t *tx) originals(ctx context.Context, rows []*store.EventRow) (map[key]int64, error) {
+	found := make(map[key]int64, len(rows))
+	unknown := append(make([]byte, 0, len(rows)*(2*len(key{})+3)+2), '[')
+	for _, row := range rows {
+		if row.Dedupe == nil {
+			continue
+		}
+		value, recent := t.engine.dedupeKeys.get(key(row.Dedupe))
+		if !recent {
+			unknown = append(hex.AppendEncode(append(unknown, '"'), row.Dedupe), '"', ',')
+			continue
+		}
+		kept, err := store.Column[int64](ctx, t, `SELECT id FROM events WHERE id = ?`, int64(binary.BigEndian.Uint64([]byte(value))))
+		if err != nil {
+			return nil, err
+		}
+		if len(kept) > 0 {
+			found[key(row.Dedupe)] = kept[0]
+		}
+	}
+	merged, err := t.QueryContext(ctx, `SELECT k.key, e.id FROM json_each(?) wanted
+		CROSS JOIN dedupe_keys k ON k.key = unhex(wanted.value) CROSS JOIN events e ON e.id = k.event_id`,
+		strings.TrimSuffix(string(unknown), ",")+"]")
+	if err != nil {
+		return nil, err
+	}
+	defer merged.Close()
+	for merged.Next() {
+		var k []byte
+		var id int64
+		if err := merged.Scan(&k, &id); err != nil {
+			return nil, err
+		}
+		found[key(k)] = id
+	}
+	return found, merged.Err()
+}
+
+// watermarkKey drops the lane's sign, which is never set.
+func watermarkKey(destination, lane int64) (k key) {
+	binary.BigEndian.PutUint64(k[:], uint64(lane)<<1)
+	binary.BigEndian.PutUint64(k[8:], uint64(destination))
+	return k
+}
+
+func mergeWatermark(ctx context.Context, t *tx, k key, mark []byte) error {
+	_, err := t.ExecContext(ctx, `INSERT OR REPLACE INTO watermarks (destination_id, lane, mark) VALUES (?, ?, ?)`,
+		int64(binary.BigEndian.Uint64(k[8:])), int64(binary.BigEndian.Uint64(k[:])>>1), mark)
+	return err
+}
+
+// RecentWatermark implements store.Buffering.
+func (e *Engine) RecentWatermark(destination relay.DestinationID, lane relay.Lane) ([]byte, bool) {
+	mark, ok := e.watermarks.get(watermarkKey(int64(destination), int64(lane)))
+	return []byte(mark), ok
+}
