@@ -2,7 +2,7 @@
 MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod test/*/go.mod))
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: build test lint generate
+.PHONY: build test lint generate soak bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o weir ./cmd/weir
@@ -13,6 +13,9 @@ test:
 
 lint:
 	@set -e; for module in $(MODULES); do echo "lint $$module"; (cd $$module && go vet ./... && $(GOLANGCI_LINT) run ./...); done
+
+soak:
+	go test ./test/soak -v -count=1 -timeout 0 -run TestSoak -soak.seed 0 -soak.for $(or $(FOR),10m) -soak.patience 4s
 
 generate:
 	go generate ./...

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// storeTimeout leaves time to answer 503 within 4 s.
+	// storeTimeout, less any wait for memory, leaves time to answer 503 within 4 s.
 	storeTimeout = 3500 * time.Millisecond
 	maxName      = 256
 	maxKeywords  = 64
@@ -25,7 +25,9 @@ const (
 // The times that fit in 64 bits of nanoseconds.
 var earliest, latest = time.Unix(1, 0), time.Unix(0, math.MaxInt64)
 
-func (r *Receiver) accept(id relay.EventID, source *relay.Source, request *relay.Request, verdict *provider.Receipt) (store.Receipt, error) {
+func (r *Receiver) accept(id relay.EventID, source *relay.Source, request *relay.Request, verdict *provider.Receipt,
+	waited time.Duration,
+) (store.Receipt, error) {
 	facts := &verdict.Facts
 	event := &relay.Event{
 		ID: id, Source: source.ID, Type: tame(facts.Type),
@@ -52,7 +54,7 @@ func (r *Receiver) accept(id relay.EventID, source *relay.Source, request *relay
 		}
 		arrival.Deliveries = append(arrival.Deliveries, delivery)
 	}
-	return r.Store.Accept(arrival, storeTimeout)
+	return r.Store.Accept(arrival, storeTimeout-waited)
 }
 
 func keywords(event *relay.Event, facts *relay.Facts) []string {
@@ -100,5 +102,5 @@ func (r *Receiver) verifyAndAccept(id relay.EventID, source *relay.Source, reque
 	case !verdict.Event:
 		return store.Receipt{}, &provider.Rejection{Code: CodeHandshake, Reason: "this is a handshake, not an event"}
 	}
-	return r.accept(id, source, request, &verdict)
+	return r.accept(id, source, request, &verdict, 0)
 }

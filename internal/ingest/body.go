@@ -23,7 +23,7 @@ const (
 	// One workspace gets at most its share of a budget, which leaves the others some.
 	mediumShare, mediumBudget = 80 << 20, 96 << 20
 	largeShare, largeBudget   = int64(relay.MaxMaxBody) + 1, 128 << 20
-	budgetWait                = 3 * time.Second
+	budgetWait                = 2500 * time.Millisecond
 
 	// firstBuffer is all that a declared length gets before any of it has come.
 	firstBuffer = 8 << 10
@@ -51,33 +51,46 @@ type budget struct {
 	shares sync.Map // relay.WorkspaceID to *semaphore.Weighted
 }
 
-// take returns nil if the bytes were not free in time.
-func (b *budget) take(ctx context.Context, workspace relay.WorkspaceID, size int64) (release func()) {
-	ctx, cancel := context.WithTimeout(ctx, budgetWait)
+// A reservation is what one request holds of a budget.
+type reservation struct {
+	share, total *semaphore.Weighted
+	size         int64
+	waited       time.Duration
+}
+
+// grow moves to a larger budget, and reports false if that had no room in time.
+func (r *reservation) grow(ctx context.Context, b *budget, workspace relay.WorkspaceID, size int64) bool {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, budgetWait-r.waited)
 	defer cancel()
 	stored, _ := b.shares.LoadOrStore(workspace, semaphore.NewWeighted(b.share))
 	share := stored.(*semaphore.Weighted)
 	if share.Acquire(ctx, size) != nil {
-		return nil
+		return false
 	}
 	if b.total.Acquire(ctx, size) != nil {
 		share.Release(size)
-		return nil
+		return false
 	}
-	return func() {
-		b.total.Release(size)
-		share.Release(size)
+	r.release()
+	*r = reservation{share, b.total, size, r.waited + time.Since(began)}
+	return true
+}
+
+func (r *reservation) release() {
+	if r.total != nil {
+		r.total.Release(r.size)
+		r.share.Release(r.size)
 	}
 }
 
-// read returns the whole body. release frees its share of the budget, and must be called even after an error.
-func (b bodyBudget) read(w http.ResponseWriter, request *http.Request, source *relay.Source) (body []byte, release func(), err error) {
+// read returns the whole body. The caller releases held, even after an error.
+func (b bodyBudget) read(w http.ResponseWriter, request *http.Request, source *relay.Source, held *reservation) (body []byte, err error) {
 	limit := int64(source.MaxBody)
-	release = func() {}
 	// Without a length, one byte past the limit tells that there is too much.
 	most := request.ContentLength
 	if most > limit {
-		return nil, release, errTooLarge
+		return nil, errTooLarge
 	} else if most < 0 {
 		most = limit + 1
 	}
@@ -86,13 +99,8 @@ func (b bodyBudget) read(w http.ResponseWriter, request *http.Request, source *r
 		budget *budget
 	}{{firstBuffer, nil}, {ordinaryBody, nil}, {mediumBody, b.medium}, {most, b.large}} {
 		size := min(step.upTo, most)
-		if step.budget != nil {
-			taken := step.budget.take(request.Context(), source.Workspace.ID, size)
-			if taken == nil {
-				return nil, release, errBusy
-			}
-			release()
-			release = taken
+		if step.budget != nil && !held.grow(request.Context(), step.budget, source.Workspace.ID, size) {
+			return nil, errBusy
 		}
 		body = append(make([]byte, 0, size), body...)
 		if body, err = fill(w, request.Body, body); errors.Is(err, io.EOF) {
@@ -103,9 +111,9 @@ func (b bodyBudget) read(w http.ResponseWriter, request *http.Request, source *r
 		}
 	}
 	if int64(len(body)) > limit {
-		return nil, release, errTooLarge
+		return nil, errTooLarge
 	}
-	return body, release, err
+	return body, err
 }
 
 // fill reads until the buffer is full. It returns io.EOF only at the proper end of the body.

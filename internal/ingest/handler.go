@@ -43,6 +43,12 @@ type Receiver struct {
 // New returns a receiver for the store's sources.
 func New(options Options) *Receiver { return &Receiver{Options: options, bodies: newBodyBudget()} }
 
+// The limits on a request's headers. Parsed, they take many times their size.
+const (
+	MaxHeaderBytes = 16 << 10
+	maxHeaders     = 200
+)
+
 var (
 	replyUnavailable = provider.Reply{Status: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {"5"}}}
 	replyTooLarge    = provider.Reply{Status: http.StatusRequestEntityTooLarge, Header: http.Header{"Connection": {"close"}}}
@@ -127,8 +133,12 @@ func (r *Receiver) receive(w http.ResponseWriter, in *http.Request, catalog *rel
 ) (reply provider.Reply, rejection string) {
 	proxies := catalog.Installation.TrustedProxies
 	request := relay.Request{Method: in.Method, URL: r.addressedURL(in, path, proxies), Header: in.Header}
-	body, release, err := r.bodies.read(w, in, source)
-	defer release()
+	if len(in.Header) > maxHeaders {
+		return provider.Reply{Status: http.StatusRequestHeaderFieldsTooLarge}, ""
+	}
+	var held reservation
+	defer held.release()
+	body, err := r.bodies.read(w, in, source, &held)
 	if errors.Is(err, errBusy) {
 		return r.unavailable(source, err), ""
 	}
@@ -155,7 +165,7 @@ func (r *Receiver) receive(w http.ResponseWriter, in *http.Request, catalog *rel
 	case verdict.Trouble != nil:
 		return r.unavailable(source, verdict.Trouble), ""
 	case verdict.Event:
-		if _, err := r.accept(r.Store.IDs.Next(time.Now()), source, &request, &verdict); err != nil {
+		if _, err := r.accept(r.Store.IDs.Next(time.Now()), source, &request, &verdict, held.waited); err != nil {
 			return r.unavailable(source, err), ""
 		}
 	case verdict.Rejection != nil || verdict.Captured:

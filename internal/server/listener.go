@@ -44,6 +44,7 @@ func (s *Server) listen() (err error) {
 	}
 	// Only the inbound one bounds a whole request: the admin one has streams.
 	s.inbound.server.ReadTimeout = ingest.ReadTimeout
+	s.inbound.server.MaxHeaderBytes = ingest.MaxHeaderBytes
 	return s.secure()
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/weirhq/weir/internal/relay"
@@ -34,24 +33,11 @@ type Receipt struct {
 	Repeat bool
 }
 
-// The states of an acceptOp.
-const (
-	opWaiting int32 = iota
-	opClaimed
-	opAbandoned
-)
-
 type acceptOp struct {
 	arrival  *Arrival
 	row      EventRow
 	original relay.EventID
-	state    atomic.Int32
 	done     chan error
-}
-
-// claim reports whether the sender still waits. One that was told 503 will send again.
-func (o *acceptOp) claim() bool {
-	return o.state.CompareAndSwap(opWaiting, opClaimed) || o.state.Load() == opClaimed
 }
 
 // Accept stores an event, and returns once it, or the original that it repeats, is synced.
@@ -67,7 +53,8 @@ func (s *Store) Accept(arrival *Arrival, timeout time.Duration) (Receipt, error)
 		}
 		return Receipt{Event: o.original, Repeat: o.row.Repeat}, nil
 	case <-deadline.C:
-		o.state.CompareAndSwap(opWaiting, opAbandoned)
+		// The sender is told 503 and will send again, and a stalled store must not fill memory.
+		s.writer.withdraw(o)
 		return Receipt{}, ErrTimeout
 	}
 }
@@ -208,9 +195,6 @@ func (s *Store) writeRepeat(ctx context.Context, c *change, o *acceptOp) error {
 const reopen = `status = 'pending', reason = '', other_id = 0, forced = FALSE, retries = 0, spent = 0, jumped_at = 0, hastened = FALSE`
 
 func (s *Store) finishAccept(o *acceptOp, err error) {
-	if o.state.Load() == opAbandoned {
-		return
-	}
 	event := o.arrival.Event
 	switch {
 	case err != nil:

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,6 +52,13 @@ func (s *Store) submit(o op) {
 		return
 	}
 	nudge(w.wake)
+}
+
+// withdraw does nothing if the event's commit has begun.
+func (w *writer) withdraw(accept *acceptOp) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waiting = slices.DeleteFunc(w.waiting, func(o op) bool { return o.accept == accept })
 }
 
 // take returns the next group. With last set, an empty one closes the writer.
@@ -104,10 +112,9 @@ func (s *Store) writeGroup(ctx context.Context, group []op) error {
 	defer cancel()
 	accepts, settles := make([]*acceptOp, 0, len(group)), make([]*settleOp, 0, len(group))
 	for _, o := range group {
-		switch {
-		case o.settle != nil:
+		if o.settle != nil {
 			settles = append(settles, o.settle)
-		case o.accept.claim():
+		} else {
 			accepts = append(accepts, o.accept)
 		}
 	}
