@@ -13,10 +13,10 @@ import (
 	"github.com/weirhq/weir/test/rig"
 )
 
-// BenchmarkIdleWorkspaces measures the weir process for 20 s an iteration, with 1,000
-// metered workspaces and 5,000 destinations that have each had a delivery.
+// BenchmarkIdleWorkspaces measures the weir process with 1,000 metered workspaces and
+// 5,000 destinations: idle after its start, and again after a delivery to each.
 func BenchmarkIdleWorkspaces(b *testing.B) {
-	const workspaces, destinationsEach, settle, span = 1000, 5, 3 * time.Second, 20 * time.Second
+	const workspaces, destinationsEach, settle, span = 1000, 5, 10 * time.Second, 30 * time.Second
 	for name, newDatabase := range map[string]func(testing.TB) storetest.Database{"sqlite": storetest.NewSQLite, "postgres": storetest.NewPostgres} {
 		b.Run(name, func(b *testing.B) {
 			handler := rig.NewHandler(b)
@@ -29,20 +29,22 @@ func BenchmarkIdleWorkspaces(b *testing.B) {
 				}
 			}
 			r := rig.Start(b, newDatabase(b), string(config))
+			idle := func(when string) {
+				time.Sleep(settle)
+				before, _ := processCost(b, r.PID())
+				time.Sleep(span)
+				after, resident := processCost(b, r.PID())
+				b.ReportMetric(100*(after-before).Seconds()/span.Seconds(), "%core-"+when)
+				b.ReportMetric(float64(resident)/1e6, "MB-"+when)
+			}
+			idle("started")
 			for w := range workspaces {
 				if status := sendTo(b, r, fmt.Sprint("w", w), rig.Update("evt_1")); status != http.StatusOK {
 					b.Fatalf("the relay answered %d", status)
 				}
 			}
 			handler.Await(workspaces * destinationsEach)
-			time.Sleep(settle)
-			before, _ := processCost(b, r.PID())
-			for b.Loop() {
-				time.Sleep(span)
-			}
-			after, resident := processCost(b, r.PID())
-			b.ReportMetric(100*(after-before).Seconds()/b.Elapsed().Seconds(), "%core")
-			b.ReportMetric(float64(resident)/1e6, "MB-resident")
+			idle("used")
 		})
 	}
 }
