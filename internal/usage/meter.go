@@ -19,8 +19,8 @@ const (
 	longestWait = time.Minute
 	// lateCounts allows for the wait before counts are written, and for other nodes' clocks.
 	lateCounts = 15 * time.Second
-	// rereadEvery catches counts that came later still.
-	rereadEvery      = 10 * time.Minute
+	// rereadEvery catches counts that came later still, for as long as any come.
+	rereadEvery      = 30 * time.Second
 	changesPerCommit = 100
 )
 
@@ -35,6 +35,8 @@ type Meter struct {
 	ledger        *ledger
 	told          map[relay.WorkspaceID]store.UsageLevel
 	read, checked time.Time
+	// counted says that counts were written since all was read.
+	counted bool
 }
 
 // NewMeter returns a meter, which does nothing until it is run.
@@ -63,6 +65,7 @@ func (m *Meter) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-counts:
+			m.counted = true
 		case <-edits:
 		case <-time.After(wait - rest):
 		}
@@ -112,10 +115,10 @@ func (m *Meter) check(ctx context.Context, now time.Time) error {
 func (m *Meter) catchUp(ctx context.Context, now time.Time) (err error) {
 	month, since := MonthOf(now), m.checked.Add(-lateCounts)
 	m.checked = now
-	if m.ledger != nil && m.ledger.month.Equal(month) && now.Sub(m.read) < rereadEvery {
+	if m.ledger != nil && m.ledger.month.Equal(month) && (!m.counted || now.Sub(m.read).Abs() < rereadEvery) {
 		return m.ledger.forgetCountedSince(ctx, since)
 	}
-	m.ledger, m.read = newLedger(m.store, month), now
+	m.ledger, m.read, m.counted = newLedger(m.store, month), now, false
 	m.told, err = m.store.UsageLevels(ctx, month)
 	return err
 }

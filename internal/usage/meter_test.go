@@ -98,6 +98,21 @@ func TestMeter(t *testing.T) {
 	})
 }
 
+func TestMeterFindsCountsThatWereWrittenLate(t *testing.T) {
+	storetest.OnBoth(t, func(t *testing.T, db storetest.Database) {
+		red := newTenant(t, db, relay.Plan{Events: 1})
+		meter := NewMeter(red.Store, slog.New(slog.DiscardHandler))
+		storetest.Must(t, meter.check(t.Context(), time.Now().Add(-rereadEvery)))
+		storetest.Must(t, meter.check(t.Context(), time.Now().Add(lateCounts+5*time.Second)))
+		red.use(2, 0)
+		meter.counted = true
+		storetest.Must(t, meter.check(t.Context(), time.Now().Add(lateCounts+5*time.Second)))
+		if !red.held() {
+			t.Error("it is not held")
+		}
+	})
+}
+
 func TestMeterWakesWhenTheMonthTurns(t *testing.T) {
 	storetest.OnBoth(t, func(t *testing.T, db storetest.Database) {
 		red := newTenant(t, db, relay.Plan{Events: 1})

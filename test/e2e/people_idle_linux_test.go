@@ -16,7 +16,8 @@ import (
 // BenchmarkIdleWorkspaces measures the weir process with 1,000 metered workspaces and
 // 5,000 destinations: idle after its start, and again after a delivery to each.
 func BenchmarkIdleWorkspaces(b *testing.B) {
-	const workspaces, destinationsEach, settle, span = 1000, 5, 10 * time.Second, 30 * time.Second
+	// The settling outlasts kept connections.
+	const workspaces, destinationsEach, settle, span = 1000, 5, 40 * time.Second, 30 * time.Second
 	for name, newDatabase := range map[string]func(testing.TB) storetest.Database{"sqlite": storetest.NewSQLite, "postgres": storetest.NewPostgres} {
 		b.Run(name, func(b *testing.B) {
 			handler := rig.NewHandler(b)
