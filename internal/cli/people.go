@@ -81,7 +81,7 @@ func invitationsCommand() *cobra.Command {
 				return err
 			}
 			return printList(s, page.Items, "EMAIL|ROLE|INVITED BY|EXPIRES", func(i control.Invitation) []string {
-				return []string{i.Email, string(i.Role), i.CreatedBy, ago(i.ExpiresAt)}
+				return []string{i.Email, string(i.Role), i.CreatedBy, localTime(i.ExpiresAt)}
 			})
 		}),
 		remote(&cobra.Command{Use: "revoke EMAIL", Short: "Make an invitation's link worthless", Args: cobra.ExactArgs(1)},

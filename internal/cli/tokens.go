@@ -34,7 +34,7 @@ func tokensCommand() *cobra.Command {
 				return err
 			}
 			return printList(s, page.Items, "ID|NAME|WORKSPACE|ROLE|MADE BY|EXPIRES", func(t control.Token) []string {
-				return []string{t.ID, t.Name, cmp.Or(t.Workspace, "(all)"), string(t.Role), t.CreatedBy, cmp.Or(ago(t.ExpiresAt), "never")}
+				return []string{t.ID, t.Name, cmp.Or(t.Workspace, "(all)"), string(t.Role), t.CreatedBy, cmp.Or(localTime(t.ExpiresAt), "never")}
 			})
 		}),
 		remote(&cobra.Command{Use: "revoke ID", Short: "End a token at once", Args: cobra.ExactArgs(1)},
