@@ -1,0 +1,98 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirhq/weir/internal/control"
+)
+
+const (
+	defaultLimit, maxLimit = 20, 50
+	// searchTime is how long a search reads on past pages that match nothing.
+	searchTime = 5 * time.Second
+	// shownAttempts are a delivery's latest, and shownNeighbours an entity's events on each side of one.
+	shownAttempts, shownNeighbours = 5, 10
+	shownAnswer                    = 1 << 10
+)
+
+// A filter is a control.EventFilter, described for a model.
+type filter struct {
+	IDs         []string `json:"ids,omitempty" jsonschema:"Weir's ids of events"`
+	Source      string   `json:"source,omitempty" jsonschema:"A source's name"`
+	Destination string   `json:"destination,omitempty" jsonschema:"SOURCE/DEST"`
+	Type        string   `json:"type,omitempty" jsonschema:"An event type, in which * matches any text"`
+	Status      string   `json:"status,omitempty" jsonschema:"pending, held, delivered, superseded, filtered or failed"`
+	Since       string   `json:"since,omitempty" jsonschema:"Arrived at or after: RFC 3339, a date (UTC), or an age such as 90m or 2d"`
+	Until       string   `json:"until,omitempty" jsonschema:"Arrived before: as since"`
+	Search      string   `json:"search,omitempty" jsonschema:"A provider's id, a customer's email address, or any text in the body"`
+	Scan        bool     `json:"scan,omitempty" jsonschema:"Read the bodies for search, even if the index knows it"`
+}
+
+type searchInput struct {
+	filter
+	Limit  int    `json:"limit,omitempty" jsonschema:"20 by default, 50 at most"`
+	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the call before, with the same filter"`
+}
+
+type eventInput struct {
+	ID string `json:"id" jsonschema:"Weir's id of the event, as search_events gives it"`
+}
+
+type destinationInput struct {
+	Destination string `json:"destination" jsonschema:"SOURCE/DEST"`
+}
+
+func (t *tools) addLogTools() {
+	add(t, "status", reads, "Show what needs attention, and how each source and destination stands.",
+		func(ctx context.Context, in control.None) (outsiders[control.Status], error) {
+			return untrusted(t.Client.Status(ctx, in))
+		})
+	add(t, "search_events", reads, "List events, newest first. While there is a next_cursor, there may be more.", t.search)
+	add(t, "inspect_event", reads, "Show an event's request, why it has its status, the handler's latest answers, and its entity's other events.", t.inspect)
+	add(t, "pause", steers, "Hold a destination's deliveries until it is resumed. Events are still accepted.", steer(t.Client.Pause))
+	add(t, "resume", steers, "End a destination's pause, and deliver what it holds.", steer(t.Client.Resume))
+}
+
+func (t *tools) search(ctx context.Context, in searchInput) (outsiders[control.EventPage], error) {
+	if in.Limit < 0 || in.Limit > maxLimit {
+		return untrusted(control.EventPage{}, control.Invalid("limit", "must be from 1 to %d", maxLimit))
+	}
+	query := control.EventQuery{EventFilter: control.EventFilter(in.filter), Paging: control.Paging{Limit: cmp.Or(in.Limit, defaultLimit), Cursor: in.Cursor}}
+	for began := time.Now(); ; {
+		page, err := t.Client.ListEvents(ctx, query)
+		if query.Cursor = page.NextCursor; err != nil || len(page.Items) > 0 || page.NextCursor == "" || time.Since(began) > searchTime {
+			return untrusted(page, err)
+		}
+	}
+}
+
+func (t *tools) inspect(ctx context.Context, in eventInput) (outsiders[control.Story], error) {
+	story, err := t.Client.GetEvent(ctx, control.EventRef(in))
+	for i, delivery := range story.Deliveries {
+		latest := delivery.Attempts[max(len(delivery.Attempts)-shownAttempts, 0):]
+		for j := range latest {
+			latest[j].Answer = clipText(latest[j].Answer, shownAnswer)
+		}
+		story.Deliveries[i].Attempts = latest
+	}
+	all := story.EntityEvents
+	own := slices.IndexFunc(all, func(e control.EntityEvent) bool { return e.ID == story.ID })
+	story.EntityEvents = all[max(own-shownNeighbours, 0):min(own+shownNeighbours+1, len(all))]
+	story.EntityCut = story.EntityCut || len(story.EntityEvents) < len(all)
+	return untrusted(story, err)
+}
+
+func steer(change func(context.Context, control.DestinationRef) (control.DestinationStatus, error),
+) func(context.Context, destinationInput) (outsiders[control.DestinationStatus], error) {
+	return func(ctx context.Context, in destinationInput) (outsiders[control.DestinationStatus], error) {
+		source, destination, ok := strings.Cut(in.Destination, "/")
+		if !ok {
+			return untrusted(control.DestinationStatus{}, control.Invalid("destination", "must be written as SOURCE/DEST"))
+		}
+		return untrusted(change(ctx, control.DestinationRef{Source: source, Destination: destination}))
+	}
+}

@@ -1,0 +1,131 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weirhq/weir/internal/control"
+)
+
+const (
+	previewLifetime = 15 * time.Minute
+	maxPreviews     = 100
+	// replayWait is how long a call waits for a replay to end, before it reports how that stands.
+	replayWait = 10 * time.Second
+)
+
+type previewInput struct {
+	filter
+	All   bool `json:"all,omitempty" jsonschema:"Must be set if no filter is, to replay every event"`
+	Force bool `json:"force,omitempty" jsonschema:"Also send events that are older than what the handler has, which can revive an ended subscription"`
+}
+
+// A preview is a replay that was counted and not started.
+type preview struct {
+	control.ReplayCounts
+	Force bool `json:"force"`
+	// ID is absent if there is nothing to send.
+	ID string `json:"preview_id,omitempty"`
+
+	input control.ReplayInput
+	made  time.Time
+}
+
+// previews holds those that may still be started, each once.
+type previews struct {
+	mu   sync.Mutex
+	open []preview
+}
+
+func (p *previews) keep(made preview) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.open = append(p.open[max(len(p.open)-maxPreviews+1, 0):], made)
+}
+
+func (p *previews) spend(id string) (control.ReplayInput, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.IndexFunc(p.open, func(open preview) bool { return open.ID == id && time.Since(open.made) < previewLifetime })
+	if i < 0 {
+		return control.ReplayInput{}, errors.New("that preview_id is unknown, used or too old; call preview_replay first")
+	}
+	input := p.open[i].input
+	p.open = slices.Delete(p.open, i, i+1)
+	return input, nil
+}
+
+type replayInput struct {
+	PreviewID string `json:"preview_id" jsonschema:"What preview_replay returned. It works once, for 15 minutes"`
+}
+
+type progressInput struct {
+	ID string `json:"id" jsonschema:"The id that replay returned"`
+}
+
+func (t *tools) addReplayTools() {
+	add(t, "preview_replay", reads, "Count what a replay would send, and send nothing. With a destination the events go only there; "+
+		"with a status, only where they have it. already_delivered counts events that a handler would get a second time.", t.preview)
+	add(t, "replay", reaches, "Send the events of a preview to their handlers again. "+
+		"done counts deliveries that were tried, and not those that succeeded: look at the events afterwards.", t.replay)
+	add(t, "replay_progress", reads, "Show how a replay stands.", func(ctx context.Context, in progressInput) (control.Replay, error) {
+		return t.Client.GetReplay(ctx, control.ReplayRef(in))
+	})
+}
+
+func (t *tools) preview(ctx context.Context, in previewInput) (preview, error) {
+	selection := control.EventSelection{EventFilter: control.EventFilter(in.filter), All: in.All}
+	p := preview{Force: in.Force, input: control.ReplayInput{EventSelection: selection, Force: in.Force}, made: time.Now()}
+	for cursor, more := "", true; more; more = cursor != "" {
+		part, err := t.Client.PreviewReplay(ctx, control.PreviewRequest{Body: control.SelectionInput{EventSelection: selection, Cursor: cursor}})
+		if err != nil {
+			return p, err
+		}
+		if cursor == "" {
+			pinTimes(&p.input.EventFilter, part.At)
+		}
+		p.Add(part.ReplayCounts)
+		cursor = part.NextCursor
+	}
+	if p.Deliveries > 0 {
+		p.ID = rand.Text()
+		t.previews.keep(p)
+	}
+	return p, nil
+}
+
+// pinTimes keeps a replay to the span that was counted: ages stop sliding, and later events stay out.
+func pinTimes(f *control.EventFilter, counted time.Time) {
+	if since, err := control.ParseTime(f.Since, counted); f.Since != "" && err == nil {
+		f.Since = since.Format(time.RFC3339Nano)
+	}
+	if until, err := control.ParseTime(f.Until, counted); f.Until != "" && err == nil && until.Before(counted) {
+		counted = until
+	}
+	f.Until = counted.Format(time.RFC3339Nano)
+}
+
+func (t *tools) replay(ctx context.Context, in replayInput) (control.Replay, error) {
+	input, err := t.previews.spend(in.PreviewID)
+	if err != nil {
+		return control.Replay{}, err
+	}
+	job, err := t.Client.StartReplay(ctx, control.ReplayRequest{Body: input})
+	if err != nil {
+		return job, err
+	}
+	for began := time.Now(); job.FinishedAt.IsZero() && time.Since(began) < replayWait; {
+		time.Sleep(100 * time.Millisecond)
+		later, err := t.Client.GetReplay(ctx, control.ReplayRef{ID: job.ID})
+		if err != nil {
+			// It has started, and an error here would invite a second one.
+			break
+		}
+		job = later
+	}
+	return job, nil
+}
