@@ -45,6 +45,8 @@ type State string
 const (
 	StateOK      State = "ok"
 	StateFailing State = "failing"
+	// StateAway is a tunnel's while no `weir listen` is connected.
+	StateAway State = "away"
 )
 
 // A DestinationStatus is how a destination stands.
@@ -53,7 +55,7 @@ type DestinationStatus struct {
 	Name                string    `json:"name"`
 	URL                 string    `json:"url"`
 	Tunnel              bool      `json:"tunnel,omitempty"`
-	State               State     `json:"state" doc:"ok, failing, auto_paused, paused, allowance or removed"`
+	State               State     `json:"state" doc:"ok, failing, away, auto_paused, paused, allowance or removed"`
 	Waiting             int64     `json:"waiting" doc:"Pending and held deliveries"`
 	Failed              int64     `json:"failed" doc:"Deliveries that ran out of retries"`
 	CountsCapped        bool      `json:"counts_capped,omitempty" doc:"Counting stopped early: there are at least this many"`
@@ -161,12 +163,18 @@ func (c *Control) destinationStatuses(ctx context.Context, s *scope, destination
 	if err != nil {
 		return nil, err
 	}
+	tunnels, err := c.store.Tunnels(ctx, ids...)
+	if err != nil {
+		return nil, err
+	}
 	delivered, err := c.store.Activity(ctx, store.MetricDelivered, subjects(ids), time.Now())
 	statuses := map[relay.DestinationID]DestinationStatus{}
 	for _, d := range destinations {
 		health, backlog, state := healths[d.ID], backlogs[d.ID], StateOK
 		if health.Failures > 0 {
 			state = StateFailing
+		} else if d.Tunnel && !tunnels[d.ID].Listening(time.Now()) {
+			state = StateAway
 		}
 		statuses[d.ID] = DestinationStatus{
 			Source: d.Source.Name, Name: d.Name, URL: s.showURL(d.URL), Tunnel: d.Tunnel, State: cmp.Or(State(d.Hold(health)), state),

@@ -35,7 +35,7 @@ type dispatcher struct {
 	mu          sync.Mutex
 	destination *relay.Destination
 	route       *route
-	tunnel      Sender
+	tunnel      Tunnel
 	limiter     *rate.Limiter
 	pace        policy.Pace
 	health      relay.Health

@@ -34,6 +34,13 @@ type Sender interface {
 	Close()
 }
 
+// A Tunnel carries attempts to a handler behind `weir listen`.
+type Tunnel interface {
+	// Carry gives the handler that long to answer. sign makes the request, signed as of any time. An attempt that was
+	// cut short is not carried, and counts for nothing: it is made again at once, unless the tunnel has been detached.
+	Carry(ctx context.Context, event *relay.Event, timeout time.Duration, sign func(time.Time) relay.Request) (_ relay.Answer, carried bool)
+}
+
 // An Observer hears of each attempt. It must not block.
 type Observer interface {
 	Attempted(destination *relay.Destination, delivery *relay.Delivery, attempt *relay.Attempt)
@@ -59,7 +66,7 @@ type Pool struct {
 	catalog     *relay.Catalog
 	dispatchers map[relay.DestinationID]*dispatcher
 	gates       map[relay.WorkspaceID]*gate
-	tunnels     map[relay.DestinationID]Sender
+	tunnels     map[relay.DestinationID]Tunnel
 	ownsAll     bool
 }
 
@@ -67,7 +74,7 @@ type Pool struct {
 func New(options Options) *Pool {
 	p := &Pool{
 		Options: options, dispatchers: map[relay.DestinationID]*dispatcher{},
-		gates: map[relay.WorkspaceID]*gate{}, tunnels: map[relay.DestinationID]Sender{},
+		gates: map[relay.WorkspaceID]*gate{}, tunnels: map[relay.DestinationID]Tunnel{},
 	}
 	p.Store.Listen(p)
 	p.Store.OnCatalog(p.apply)
@@ -154,16 +161,15 @@ func (p *Pool) ReleaseAll(ctx context.Context) {
 	released.Wait()
 }
 
-// Attach connects a tunnel destination to its handler. Without one, or with a
-// nil sender, its deliveries wait. The caller closes the sender.
-func (p *Pool) Attach(id relay.DestinationID, sender Sender) {
+// Attach connects a tunnel destination to its handler. While it has none, or nil, its deliveries wait.
+func (p *Pool) Attach(id relay.DestinationID, tunnel Tunnel) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.tunnels[id] = sender; sender == nil {
+	if p.tunnels[id] = tunnel; tunnel == nil {
 		delete(p.tunnels, id)
 	}
 	if d := p.dispatchers[id]; d != nil {
-		d.update(func() { d.tunnel = sender })
+		d.update(func() { d.tunnel = tunnel })
 	}
 }
 

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weirhq/weir/internal/policy"
+	"github.com/weirhq/weir/internal/provider"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/seal"
 	"github.com/weirhq/weir/internal/store"
@@ -27,7 +27,7 @@ type turn struct {
 	// These are as they were when the turn began. event is nil until it is read.
 	destination *relay.Destination
 	route       *route
-	tunnel      Sender
+	tunnel      Tunnel
 	event       *relay.Event
 
 	admittedAt time.Time
@@ -127,22 +127,25 @@ func (d *dispatcher) attempt(t *turn) result {
 		attempt.Error = "the settings cannot be used: " + err.Error()
 		return result{attempt: attempt}
 	}
-	attempt.Answer = d.send(t, t.request(endpoint, attempt))
-	attempt.Duration = time.Since(attempt.At)
-	if attempt.Code == 0 && d.ctx.Err() != nil {
-		// Weir hung up, so this is no failure of the handler's.
+	answer, counts := d.send(t, endpoint, attempt)
+	if !counts {
 		return result{}
 	}
+	attempt.Answer, attempt.Duration = answer, time.Since(attempt.At)
 	return result{attempt: attempt}
 }
 
-func (d *dispatcher) send(t *turn, request relay.Request) relay.Answer {
-	if !t.destination.Tunnel {
-		return t.route.sender.Do(d.ctx, request)
+// send reports false if Weir hung up or a tunnel was cut, which is no failure of the handler's.
+func (d *dispatcher) send(t *turn, endpoint *provider.Endpoint, attempt *relay.Attempt) (_ relay.Answer, counts bool) {
+	if t.destination.Tunnel {
+		return t.tunnel.Carry(d.ctx, t.event, timeout(t.destination), func(at time.Time) relay.Request {
+			dated := *attempt
+			dated.At = at
+			return t.request(endpoint, &dated)
+		})
 	}
-	ctx, cancel := context.WithTimeout(d.ctx, timeout(t.destination))
-	defer cancel()
-	return t.tunnel.Do(ctx, request)
+	answer := t.route.sender.Do(d.ctx, t.request(endpoint, attempt))
+	return answer, answer.Code != 0 || d.ctx.Err() == nil
 }
 
 // filter asks the destination's current settings, since a replay may bring what they once refused.

@@ -25,6 +25,7 @@ import (
 	"github.com/weirhq/weir/internal/seal"
 	"github.com/weirhq/weir/internal/store"
 	"github.com/weirhq/weir/internal/transport"
+	"github.com/weirhq/weir/internal/tunnel"
 	"github.com/weirhq/weir/internal/usage"
 )
 
@@ -137,7 +138,7 @@ func (s *Server) assemble(ctx context.Context, engine store.Engine, declaration 
 	s.services.Go(func() { s.pool.Run(running) })
 	s.services.Go(func() { s.coordinator.Lead(running, s.lead) })
 	s.inbound.serve(context.WithoutCancel(ctx), s.receiver)
-	s.admin.serve(running, s.adminHandler())
+	s.admin.serve(running, s.withTunnels(running, s.adminHandler()))
 	s.auditConfig(ctx, declaration)
 	return nil
 }
@@ -152,6 +153,8 @@ func (s *Server) lead(ctx context.Context) {
 	for _, run := range []func(context.Context){
 		retention.New(s.store, s.log).Run,
 		replay.New(s.store, s.log).Run,
+		tunnel.Sweeper{Store: s.store, Log: s.log}.Run,
+		s.keepCertificate,
 		usage.NewMeter(s.store, s.log).Run,
 		alert.NewSender(s.store, s.network, s.log).Run,
 		alert.NewMonitor(s.store, s.network, s.log, dataDir).Run,

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// TopicTunnels says that a tunnel has a new listener or connection.
+const TopicTunnels Topic = "tunnels"
+
+// TunnelSeenEvery is how often a connected tunnel must be noted with SeeTunnel.
+const TunnelSeenEvery = 30 * time.Second
+
+// A Tunnel says who listens at a destination.
+type Tunnel struct {
+	// Run stands for one run of `weir listen`, and Connection for one of its connections.
+	Run, Connection int64
+	SeenAt          time.Time
+	connected       bool
+}
+
+// Listening reports whether a listener is connected. A node that died has left that unsaid.
+func (t Tunnel) Listening(now time.Time) bool {
+	return t.connected && now.Sub(t.SeenAt) < 3*TunnelSeenEvery
+}
+
+// OpenTunnel gives a tunnel to a new run, and reports whether another was listening.
+func (e *Editor) OpenTunnel(ctx context.Context, id relay.DestinationID, run int64, now time.Time) (tookOver bool, err error) {
+	before, err := e.store.tunnels(ctx, e.change, id)
+	if err != nil {
+		return false, err
+	}
+	e.change.signal(TopicTunnels)
+	_, err = e.change.exec(ctx, `INSERT INTO tunnels (destination_id, run, seen_at) VALUES ($1, $2, $3) ON CONFLICT (destination_id)
+		DO UPDATE SET run = excluded.run, seen_at = excluded.seen_at, connection = tunnels.connection + 1, connected = FALSE`, id, run, micros(now))
+	return before[id].Listening(now), err
+}
+
+// ConnectTunnel numbers a run's new connection. It returns ErrNotFound if the tunnel is another run's.
+func (s *Store) ConnectTunnel(ctx context.Context, id relay.DestinationID, run int64, now time.Time) (connection int64, err error) {
+	err = s.write(ctx, func(c *change) error {
+		c.signal(TopicTunnels)
+		return queryRow(ctx, c, `UPDATE tunnels SET connection = connection + 1, connected = TRUE, seen_at = $3
+			WHERE destination_id = $1 AND run = $2 RETURNING connection`, id, run, micros(now)).scan(&connection)
+	})
+	return connection, err
+}
+
+// SeeTunnel notes that a connection lasts or has just ended, unless it was replaced.
+func (s *Store) SeeTunnel(ctx context.Context, id relay.DestinationID, connection int64, connected bool, now time.Time) error {
+	return s.write(ctx, func(c *change) error {
+		_, err := c.exec(ctx, `UPDATE tunnels SET connected = $3, seen_at = $4 WHERE destination_id = $1 AND connection = $2`,
+			id, connection, connected, micros(now))
+		return err
+	})
+}
+
+// Tunnels returns those among some destinations.
+func (s *Store) Tunnels(ctx context.Context, destinations ...relay.DestinationID) (map[relay.DestinationID]Tunnel, error) {
+	return s.tunnels(ctx, s.db, destinations...)
+}
+
+func (s *Store) tunnels(ctx context.Context, q Querier, destinations ...relay.DestinationID) (map[relay.DestinationID]Tunnel, error) {
+	tunnels := map[relay.DestinationID]Tunnel{}
+	return tunnels, each(ctx, q, func(rows *sql.Rows) error {
+		var id relay.DestinationID
+		var t Tunnel
+		err := rows.Scan(&id, &t.Run, &t.Connection, &t.connected, (*storedTime)(&t.SeenAt))
+		tunnels[id] = t
+		return err
+	}, `SELECT destination_id, run, connection, connected, seen_at FROM tunnels WHERE destination_id `+s.dialect.In("$1"), list(s, destinations))
+}
+
+// UndoneSince returns the next events, by id, whose delivery has had a status since before a time: due, or failed.
+func (s *Store) UndoneSince(ctx context.Context, id relay.DestinationID, status relay.Status, before time.Time,
+	after relay.EventID, limit int,
+) ([]relay.EventID, error) {
+	return Column[relay.EventID](ctx, s.db, `SELECT event_id FROM deliveries`+s.spell(` INDEXED BY deliveries_status`, ``)+`
+		WHERE destination_id = $1 AND status <> 'delivered' AND status = $2 AND event_id > $3 AND event_id < $4 AND due_at < $5
+		ORDER BY event_id LIMIT $6`, id, string(status), int64(after), int64(relay.FirstIDAt(before)), micros(before), limit)
+}
