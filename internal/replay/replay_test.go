@@ -195,7 +195,7 @@ func TestCancellingPutsBackWhatWasNotTried(t *testing.T) {
 		for _, d := range w.waiting("app") {
 			waiting = append(waiting, d.Event)
 		}
-		if want := append(live, failed[:2]...); !slices.Equal(waiting, want) {
+		if want := slices.Concat(live, failed[:2]); !slices.Equal(waiting, want) {
 			t.Errorf("%d wait, want the live one, the tried one and the one that another replay wants", len(waiting))
 		}
 		storetest.Eventually(t, "it is cleared up", func() bool { return !w.now(job).FinishedAt.IsZero() })

@@ -21,10 +21,10 @@ import (
 // How long things other than events are kept. Daily tallies stay for good.
 const (
 	// leastRejected leaves time to notice a wrong secret, however short the retention.
-	leastRejected = 7 * day
-	keepReplays   = 30 * day
-	keepMinutes   = 3 * day
-	keepHours     = 100 * day
+	leastRejected     = 7 * day
+	keepReplays       = 30 * day
+	keepFineTallies   = 3 * day
+	keepHourlyTallies = 100 * day
 
 	day = 24 * time.Hour
 )
@@ -109,8 +109,8 @@ func (w *Sweeper) Prune(ctx context.Context, now time.Time) error {
 			return now.Add(-max(payloads, leastRejected))
 		}),
 		w.store.PruneReplays(ctx, now.Add(-keepReplays)),
-		w.store.PruneTallies(ctx, time.Minute, now.Add(-keepMinutes)),
-		w.store.PruneTallies(ctx, time.Hour, now.Add(-keepHours)),
+		w.store.PruneTallies(ctx, time.Minute, now.Add(-keepFineTallies)),
+		w.store.PruneTallies(ctx, time.Hour, now.Add(-keepHourlyTallies)),
 	)
 }
 

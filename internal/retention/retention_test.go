@@ -304,13 +304,13 @@ func TestPrune(t *testing.T) {
 			return all
 		}
 		for _, c := range []struct {
-			days time.Duration
+			days int
 			want string
 		}{
 			{2, "rejected done running 1m 1h 1d "}, {4, "rejected done running 1h 1d "}, {8, "done running 1h 1d "},
 			{31, "running 1h 1d "}, {101, "running 1d "},
 		} {
-			if err := w.sweeper.Prune(t.Context(), w.began.Add(c.days*day)); err != nil || left() != c.want {
+			if err := w.sweeper.Prune(t.Context(), w.began.AddDate(0, 0, c.days)); err != nil || left() != c.want {
 				t.Errorf("after %d days %q is left, want %q (%v)", c.days, left(), c.want, err)
 			}
 		}

@@ -199,11 +199,13 @@ func (s *Store) EventsAfter(ctx context.Context, workspace *relay.Workspace, aft
 
 // CountAfter counts the events above an id, up to limit.
 func (s *Store) CountAfter(ctx context.Context, after relay.EventID, limit int) (n int, err error) {
-	return n, queryRow(ctx, s.db, `SELECT count(*) FROM (SELECT 1 FROM events WHERE id > $1 LIMIT $2) later`, after, limit).scan(&n)
+	err = queryRow(ctx, s.db, `SELECT count(*) FROM (SELECT 1 FROM events WHERE id > $1 LIMIT $2) later`, after, limit).scan(&n)
+	return n, err
 }
 
 // LogEnds returns the lowest and highest event id, which are zero in an empty log.
 func (s *Store) LogEnds(ctx context.Context) (oldest, newest relay.EventID, err error) {
-	return oldest, newest, queryRow(ctx, s.db, `SELECT coalesce((SELECT min(id) FROM events), 0), coalesce((SELECT max(id) FROM events), 0)`).
+	err = queryRow(ctx, s.db, `SELECT coalesce((SELECT min(id) FROM events), 0), coalesce((SELECT max(id) FROM events), 0)`).
 		scan(&oldest, &newest)
+	return oldest, newest, err
 }
