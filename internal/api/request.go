@@ -19,6 +19,7 @@ const (
 
 	maxBody     = 1 << 20
 	maxNesting  = 32
+	maxValues   = 2 * control.MaxFilterIDs
 	maxName     = 100
 	bodyTimeout = 30 * time.Second
 )
@@ -96,8 +97,8 @@ func readBody(w http.ResponseWriter, request *http.Request) error {
 	}
 	_ = controller.SetReadDeadline(time.Time{})
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	if nestsTooDeeply(body) {
-		return control.Invalid("body", "nests deeper than %d levels", maxNesting)
+	if err := checkShape(body); err != nil {
+		return err
 	}
 	// Every body is JSON, whatever curl -d calls it.
 	request.Header.Set("Content-Type", "application/json")
@@ -105,18 +106,22 @@ func readBody(w http.ResponseWriter, request *http.Request) error {
 	return nil
 }
 
-func nestsTooDeeply(body []byte) bool {
+// checkShape bounds what validation would spend, which is an error for each wrong value.
+func checkShape(body []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
-	for depth := 0; depth <= maxNesting; {
+	for depth, tokens := 0, 0; ; tokens++ {
 		switch token, err := decoder.Token(); {
+		case depth > maxNesting:
+			return control.Invalid("body", "nests deeper than %d levels", maxNesting)
 		case err != nil:
-			return false
+			return nil // it has ended, or huma words the syntax error
+		case tokens >= maxValues:
+			return control.Invalid("body", "holds more than %d values", maxValues)
 		case token == json.Delim('{') || token == json.Delim('['):
 			depth++
 		case token == json.Delim('}') || token == json.Delim(']'):
 			depth--
 		}
 	}
-	return true
 }

@@ -63,6 +63,7 @@ func TestBadRequestsNameTheField(t *testing.T) {
 			{"POST /sources", `{"name":"a","secret":["hush"]}`, "400 invalid_field secret"},
 			{"POST /sources", `{"name":"a","secret":"hush"`, "400 invalid_field body"},
 			{"POST /sources", strings.Repeat("[", 100_000), "400 invalid_field body"},
+			{"POST /sources", `{"name":"a","allow_from":[` + strings.Repeat("0,", 20_000) + `0]}`, "400 invalid_field body"},
 			{"POST /sources", strings.Repeat(" ", 1<<20+1), "413 too_large body"},
 			{"POST /sources", "\uFEFF" + `{"name":"bom","provider":"Paddle","secret":"hush"}`, "200  "},
 			{"PATCH /sources/paddle", `{"secret":"hush"}`, "409 owned_by_file "},
