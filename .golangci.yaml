@@ -32,7 +32,7 @@ linters:
     depguard:
       rules:
         ground:
-          files: ["**/internal/{relay,seal}/**", "!$test"]
+          files: ["**/internal/{relay,seal,durable}/**", "!$test"]
           deny:
             - {pkg: github.com/weirhq/weir, desc: the ground floor imports nothing of Weir}
         pure:
@@ -48,6 +48,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/weirhq/weir/internal/config
+            - github.com/weirhq/weir/internal/durable
             - github.com/weirhq/weir/internal/policy
             - github.com/weirhq/weir/internal/provider
             - github.com/weirhq/weir/internal/relay

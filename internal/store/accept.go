@@ -37,7 +37,9 @@ type acceptOp struct {
 	arrival  *Arrival
 	row      EventRow
 	original relay.EventID
-	done     chan error
+	// doubted says that a commit with this event in it reported failure, and may have gone through.
+	doubted bool
+	done    chan error
 }
 
 // Accept stores an event, and returns once it, or the original that it repeats, is synced.
@@ -120,6 +122,10 @@ func (s *Store) writeEvents(ctx context.Context, c *change, ops []*acceptOp) err
 	}
 	var wakes []Wake
 	for _, o := range ops {
+		if o.doubted && o.row.Repeat && (o.row.Original == o.row.ID || o.row.Dedupe == nil) {
+			// It has met itself.
+			o.row.Repeat = false
+		}
 		if o.row.Repeat {
 			if err := s.writeRepeat(ctx, c, o); err != nil {
 				return err
@@ -160,7 +166,7 @@ func (s *Store) writeRepeat(ctx context.Context, c *change, o *acceptOp) error {
 	err := queryRow(ctx, c, `UPDATE events SET repeats = repeats + 1, repeated_at = $1 WHERE id = $2
 		RETURNING id, label IS NULL`, micros(now), o.row.Original).scan(&o.original, &erased)
 	if errors.Is(err, ErrNotFound) {
-		// The id itself was taken. That is this very event, from a commit that seemed to fail or a second recovery.
+		// The id itself was taken, by this very event if it is recovered twice.
 		var same bool
 		err = queryRow(ctx, c, `SELECT source_id = $1 AND size = $2 FROM events WHERE id = $3`, event.Source, len(event.Body), event.ID).scan(&same)
 		if err == nil && !same {
@@ -194,16 +200,24 @@ func (s *Store) writeRepeat(ctx context.Context, c *change, o *acceptOp) error {
 // reopen gives a settled delivery a new retry window. Its user sets cause and due_at.
 const reopen = `status = 'pending', reason = '', other_id = 0, forced = FALSE, retries = 0, spent = 0, jumped_at = 0, hastened = FALSE`
 
+func (s *Store) wakeFor(arrival *Arrival) {
+	for _, w := range appendWakes(nil, arrival.Deliveries) {
+		s.listener().Wake(w)
+	}
+}
+
 func (s *Store) finishAccept(o *acceptOp, err error) {
 	event := o.arrival.Event
 	switch {
 	case err != nil:
 		// A commit that reports failure may still have happened.
-		for _, w := range appendWakes(nil, o.arrival.Deliveries) {
-			s.listener().Wake(w)
-		}
+		s.wakeFor(o.arrival)
 	case o.row.Repeat:
 		s.Count(MetricRepeats, int64(event.Source), 1)
+	case o.doubted:
+		// Its dispatcher may have found it already, and only the store knows what became of it.
+		s.countEvent(event)
+		s.wakeFor(o.arrival)
 	default:
 		s.countEvent(event)
 		for _, d := range o.arrival.Deliveries {

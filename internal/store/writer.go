@@ -99,6 +99,11 @@ func (s *Store) runWriter(ctx context.Context) {
 func (s *Store) commit(ctx context.Context, group []op) {
 	err := s.writeGroup(ctx, group)
 	if err != nil && len(group) > 1 && !errors.Is(err, context.DeadlineExceeded) && s.probe(ctx) == nil {
+		for _, o := range group {
+			if o.accept != nil {
+				o.accept.doubted = true
+			}
+		}
 		s.commit(ctx, group[:len(group)/2])
 		s.commit(ctx, group[len(group)/2:])
 		return

@@ -26,6 +26,8 @@ const (
 	maxDrain        = 128 << 10
 	maxAnswerHeader = 256 << 10
 	idleTimeout     = 30 * time.Second
+	// sharedConnections bounds what thousands of destinations keep open, at about 40 KB each.
+	sharedConnections = 512
 	// idleRace is how soon a reused connection must break for that to be blamed
 	// on the handler's idle timer. A later break is the handler dying at work.
 	idleRace = 2 * time.Second
@@ -36,7 +38,7 @@ var errTimeout = errors.New("timed out")
 // Options configure a Client. A zero Timeout or Concurrency is a destination's default.
 type Options struct {
 	Timeout time.Duration
-	// Concurrency is how many connections are kept for reuse. The caller limits the requests.
+	// Concurrency is how many connections may be wanted at once. The caller limits the requests.
 	Concurrency int
 	// CA holds PEM certificates to trust beside the system's.
 	CA string
@@ -52,7 +54,7 @@ type Client struct {
 	concurrency int
 	keep        int64
 	roots       *x509.CertPool
-	pool        atomic.Pointer[pool]
+	pool        *atomic.Pointer[pool]
 }
 
 // A pool holds the connections that were dialled under one set of rules.
@@ -64,7 +66,9 @@ type pool struct {
 // Client returns a client, which holds next to nothing until its first request.
 func (n *Network) Client(options Options) (*Client, error) {
 	c := n.newClient(reachOf(options.Restricted), cmp.Or(options.Timeout, relay.DefaultTimeout.Std()))
-	c.concurrency = cmp.Or(options.Concurrency, relay.DefaultConcurrency)
+	if options.CA != "" || options.Concurrency > sharedConnections/2 {
+		c.pool, c.concurrency = new(atomic.Pointer[pool]), cmp.Or(options.Concurrency, relay.DefaultConcurrency)
+	}
 	if options.CA != "" {
 		system, _ := x509.SystemCertPool() // a bare container has none
 		c.roots = cmp.Or(system, x509.NewCertPool())
@@ -76,11 +80,14 @@ func (n *Network) Client(options Options) (*Client, error) {
 }
 
 func (n *Network) newClient(limit reach, timeout time.Duration) *Client {
-	return &Client{network: n, reach: limit, timeout: timeout, keep: relay.MaxAnswer}
+	return &Client{network: n, reach: limit, timeout: timeout, keep: relay.MaxAnswer, concurrency: sharedConnections, pool: &n.shared[limit]}
 }
 
-// Close drops the client's connections. Requests in flight finish first.
+// Close drops the connections that are the client's alone. Requests in flight finish first.
 func (c *Client) Close() {
+	if c.pool == &c.network.shared[c.reach] {
+		return
+	}
 	if old := c.pool.Swap(nil); old != nil {
 		old.CloseIdleConnections()
 	}
@@ -108,6 +115,7 @@ func (c *Client) newTransport() *http.Transport {
 		TLSClientConfig:        &tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout:    connectTimeout,
 		DisableCompression:     true,
+		MaxIdleConns:           c.concurrency,
 		MaxIdleConnsPerHost:    c.concurrency,
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxAnswerHeader,

@@ -23,6 +23,8 @@ type Network struct {
 
 	changing sync.Mutex
 	rules    atomic.Pointer[rules]
+	// shared holds, for each reach, the connections of all ordinary clients.
+	shared [reachPublic + 1]atomic.Pointer[pool]
 }
 
 // NewNetwork returns a network with no listeners and no allowed private ranges.

@@ -104,8 +104,12 @@ func (t *tx) ExecContext(_ context.Context, query string, args ...any) (sql.Resu
 	if err != nil {
 		return nil, err
 	}
-	t.uncopied++
-	return statement.ExecContext(ctx, args...)
+	result, err := statement.ExecContext(ctx, args...)
+	if err == nil {
+		rows, _ := result.RowsAffected()
+		t.uncopied += int(rows)
+	}
+	return result, err
 }
 
 func (t *tx) QueryContext(_ context.Context, query string, args ...any) (*sql.Rows, error) {
