@@ -11,12 +11,10 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -123,18 +121,8 @@ func newLogger(out io.Writer, format string) (*slog.Logger, error) {
 	return nil, usagef("--log-format is text or json, not %q", format)
 }
 
-// heapFloor is counted by the collector and never touched, so it takes no real
-// memory. With a heap of a few megabytes the collector would run hundreds of
-// times a second under load, and a higher GOGC would multiply large bodies too.
-const heapFloor = 24 << 20
-
-// memoryShare leaves room for SQLite, whose memory is not the collector's.
-const memoryShare = 0.6
-
 func (f *serveFlags) serve(ctx context.Context) error {
-	defer runtime.KeepAlive(make([]byte, heapFloor))
-	// On a small server, collect the garbage of large bodies before the kernel runs short. Without a figure there is no limit.
-	_, _ = memlimit.Set(memlimit.WithRatio(memoryShare), memlimit.WithProvider(memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)))
+	go tendMemory(ctx)
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)
 	defer signal.Stop(reloads)

@@ -31,6 +31,7 @@ type dispatcher struct {
 	// ctx ends attempts and reads.
 	ctx    context.Context
 	cancel context.CancelFunc
+	jobs   chan func()
 
 	mu          sync.Mutex
 	destination *relay.Destination
@@ -40,6 +41,8 @@ type dispatcher struct {
 	pace        policy.Pace
 	health      relay.Health
 	healthKnown bool
+	// inheritedAt is when it took over from a dispatcher that may have had attempts in flight.
+	inheritedAt time.Time
 	window
 	probeState
 
@@ -58,7 +61,7 @@ type dispatcher struct {
 }
 
 func newDispatcher(p *Pool, lease store.Lease, valid func() bool, g *gate) *dispatcher {
-	d := &dispatcher{pool: p, lease: lease, valid: valid, gate: g}
+	d := &dispatcher{pool: p, lease: lease, valid: valid, gate: g, jobs: make(chan func())}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	d.spilled = true
 	return d
@@ -90,6 +93,9 @@ func (d *dispatcher) configure(next *relay.Destination) {
 		d.destination = next
 		if previous == nil {
 			go d.loadHealth()
+			if next.Hold(relay.Health{}) == relay.HoldNone {
+				d.inheritedAt = time.Now()
+			}
 		}
 		if previous == nil || previous.Rate != next.Rate {
 			d.limiter = newLimiter(next.Rate)
@@ -181,7 +187,7 @@ func (d *dispatcher) startTurns(now time.Time) {
 		d.ready.pop()
 		d.begin(t)
 		if t.verdict.Withhold == "" {
-			go d.run(t)
+			d.spawn(func() { d.run(t) })
 		} else {
 			d.withhold(t, now)
 		}

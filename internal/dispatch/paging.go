@@ -23,7 +23,8 @@ func (d *dispatcher) sweepIfDue(now time.Time) {
 		return
 	}
 	d.sweeping, d.rewoundTo = true, nil
-	go d.sweep(d.cursor)
+	after := d.cursor
+	d.spawn(func() { d.sweep(after) })
 }
 
 func (d *dispatcher) sweep(after store.Due) {
@@ -80,7 +81,7 @@ type load struct {
 func (d *dispatcher) loadIfNeeded() {
 	if !d.loading && len(d.toLoad) > 0 {
 		d.loading = true
-		go d.runLoads()
+		d.spawn(d.runLoads)
 	}
 }
 

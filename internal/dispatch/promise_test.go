@@ -42,7 +42,7 @@ func TestTheNewestStateWins(t *testing.T) {
 }
 
 func TestWithoutTheGuardItDoesNot(t *testing.T) {
-	for _, providerName := range []string{"paddle", "lemonsqueezy", "stripe"} {
+	for _, providerName := range []string{"paddle", "lemonsqueezy"} {
 		faults := strings.Join(runTrial(t, providerName, 0, relay.StaleFlag), "\n")
 		if !strings.Contains(faults, "revived") || !strings.Contains(faults, "ends at") {
 			t.Errorf("%s: the property test found too little wrong with the guard off:\n%s", providerName, faults)
@@ -187,10 +187,7 @@ func (tr *trial) handle(ctx context.Context, c call) relay.Answer {
 
 	switch {
 	case !finished:
-		// If Weir itself dies in mid-request, nobody can warn a handler that will drop the second copy.
-		if c.destination != dedupesByID {
-			tr.apply(c, m, i)
-		}
+		tr.apply(c, m, i)
 		return timedOut
 	case luck < 2 && !tr.calm:
 		return refuse

@@ -58,10 +58,11 @@ func (d *dispatcher) nextTurn(l *lane, now time.Time) *turn {
 	if next.Delivery == nil {
 		return nil
 	}
-	return &turn{
-		lane: l, delivery: next.Delivery, outOfTurn: next.OutOfTurn, probe: probe,
-		verdict: policy.Judge(next.Delivery, l.mark, l.waiting, d.destination.Stale),
+	verdict := policy.Judge(next.Delivery, l.mark, d.destination.Stale)
+	if !verdict.Late() {
+		verdict.Newer = policy.PossiblyNewer(next.Delivery, l.waiting, d.inheritedAt)
 	}
+	return &turn{lane: l, delivery: next.Delivery, outOfTurn: next.OutOfTurn, probe: probe, verdict: verdict}
 }
 
 func (d *dispatcher) begin(t *turn) {

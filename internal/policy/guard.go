@@ -3,6 +3,7 @@ package policy
 import (
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/weirhq/weir/internal/relay"
 )
@@ -18,9 +19,8 @@ type Verdict struct {
 // Late reports whether the event is behind the watermark.
 func (v Verdict) Late() bool { return v.Newer != 0 }
 
-// Judge compares a delivery with what its destination has accepted of the
-// entity, and with the entity's waiting deliveries that it may have applied.
-func Judge(d *relay.Delivery, mark relay.Watermark, waiting []*relay.Delivery, mode relay.StaleMode) Verdict {
+// Judge compares a delivery with what its destination has accepted of the entity.
+func Judge(d *relay.Delivery, mark relay.Watermark, mode relay.StaleMode) Verdict {
 	verdict := Verdict{Newer: newerThan(d.Stamp, mark)}
 	if verdict.Late() && guarded(d, mode) && withholds(d, mark.Top) {
 		verdict.Withhold = relay.ReasonNewerState
@@ -28,14 +28,25 @@ func Judge(d *relay.Delivery, mark relay.Watermark, waiting []*relay.Delivery, m
 			verdict.Withhold = relay.ReasonEnded
 		}
 	}
-	// A handler that applied the newer event and dedupes by id will drop its
-	// retry, so it must be warned now. Nothing is withheld on a guess.
+	return verdict
+}
+
+// PossiblyNewer returns a waiting event that is newer than d and that the
+// handler may have applied, or zero. A handler that dedupes by id would drop its
+// retry, so d must carry Weir-Stale. Nothing is withheld on such a guess.
+// inheritedAt is when the last dispatcher's attempts in flight may have been cut off unrecorded.
+func PossiblyNewer(d *relay.Delivery, waiting []*relay.Delivery, inheritedAt time.Time) relay.EventID {
 	for _, other := range waiting {
-		if !verdict.Late() && d.Timed && other.Reason == relay.ReasonUnanswered && other.Snapshot && behind(d.Stamp, other.Stamp) {
-			verdict.Newer = other.Event
+		if !d.Timed || !other.Snapshot || !behind(d.Stamp, other.Stamp) {
+			continue
+		}
+		// It can have gone first only if d came later, or had failed.
+		cutOff := other.Event.Time().Before(inheritedAt) && (d.Event > other.Event || d.Attempts > 0)
+		if cutOff || other.Reason == relay.ReasonUnanswered {
+			return other.Event
 		}
 	}
-	return verdict
+	return 0
 }
 
 // MayHaveApplied reports whether a handler may have done the work of an attempt that failed.

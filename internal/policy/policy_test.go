@@ -53,7 +53,7 @@ func TestLateEvents(t *testing.T) {
 		var s story
 		newer := s.event(relay.KindState, "updated", test.behind, 2)
 		late, mark := s.event(test.kind, "late", test.status, 1), markOf(newer)
-		verdict := policy.Judge(late, mark, nil, relay.StaleWithhold)
+		verdict := policy.Judge(late, mark, relay.StaleWithhold)
 		if verdict.Newer != newer.Event || (verdict.Withhold != "") != test.withheld {
 			t.Errorf("%+v: got %+v", test, verdict)
 		}
@@ -61,11 +61,11 @@ func TestLateEvents(t *testing.T) {
 			t.Errorf("%+v: accepting it gave %+v and repairs %v", test, after, repairs)
 		}
 		_, repairs := policy.Accept(late, mark, relay.StaleFlag)
-		if flagged := policy.Judge(late, mark, nil, relay.StaleFlag); !flagged.Late() || flagged.Withhold != "" || repairs != nil {
+		if flagged := policy.Judge(late, mark, relay.StaleFlag); !flagged.Late() || flagged.Withhold != "" || repairs != nil {
 			t.Errorf("%+v: stale: flag did more than flag", test)
 		}
 		late.Force = true
-		if forced := policy.Judge(late, mark, nil, relay.StaleWithhold); !forced.Late() || forced.Withhold != "" {
+		if forced := policy.Judge(late, mark, relay.StaleWithhold); !forced.Late() || forced.Withhold != "" {
 			t.Errorf("%+v: force gave %+v", test, forced)
 		}
 	}
@@ -75,10 +75,10 @@ func TestTwins(t *testing.T) {
 	var s story
 	created, first := s.event(relay.KindCreation, "created", "active", 1), s.event(relay.KindState, "updated", "active", 1)
 	second, resumed := s.event(relay.KindState, "updated", "active", 1), s.event(relay.KindTransition, "resumed", "active", 1)
-	if policy.Judge(first, markOf(resumed), nil, relay.StaleWithhold).Late() {
+	if policy.Judge(first, markOf(resumed), relay.StaleWithhold).Late() {
 		t.Error("a twin is late")
 	}
-	if verdict := policy.Judge(first, markOf(second, resumed), nil, relay.StaleWithhold); verdict.Newer != second.Event {
+	if verdict := policy.Judge(first, markOf(second, resumed), relay.StaleWithhold); verdict.Newer != second.Event {
 		t.Errorf("an update got past a later one of the same second, as the twin of a third event: %+v", verdict)
 	}
 	if _, repairs := policy.Accept(created, markOf(second, resumed), relay.StaleWithhold); !slices.Equal(repairs, []relay.EventID{second.Event, resumed.Event}) {
@@ -91,7 +91,7 @@ func TestARepairIsWithheldOnlyByAnEnd(t *testing.T) {
 	repair := s.event(relay.KindState, "updated", "active", 1)
 	repair.Cause = relay.CauseRepair
 	for status, want := range map[string]relay.Reason{"paused": "", "ended": relay.ReasonEnded} {
-		if got := policy.Judge(repair, markOf(s.event(relay.KindState, "updated", status, 2)), nil, relay.StaleWithhold); got.Withhold != want {
+		if got := policy.Judge(repair, markOf(s.event(relay.KindState, "updated", status, 2)), relay.StaleWithhold); got.Withhold != want {
 			t.Errorf("behind %s: %+v", status, got)
 		}
 	}
@@ -106,7 +106,7 @@ func TestUnbelievableTimesMoveNothing(t *testing.T) {
 	} {
 		facts.Kind, facts.Snapshot = relay.KindState, true
 		d := &relay.Delivery{Stamp: policy.StampOf(s.ids.Next(now), &facts)}
-		if after, _ := policy.Accept(d, mark, relay.StaleWithhold); after.Top != mark.Top || policy.Judge(d, mark, nil, relay.StaleWithhold).Late() {
+		if after, _ := policy.Accept(d, mark, relay.StaleWithhold); after.Top != mark.Top || policy.Judge(d, mark, relay.StaleWithhold).Late() {
 			t.Errorf("%+v was late, or moved the watermark", facts)
 		}
 	}
