@@ -57,6 +57,8 @@ func apiRoutes() []apiRoute {
 		{admin, "POST " + destination + "/test", "destination.test"},
 		{member, "POST " + destination + "/pause", "destination.pause"},
 		{member, "POST " + destination + "/resume", "destination.resume"},
+		{admin, `PUT /sources/$source/tunnels/$new {"url":"$url"}`, "tunnel.open"},
+		{admin, "DELETE /sources/$source/tunnels/$tunnel", "destination.remove"},
 
 		{viewer, "GET /alerts", ""},
 		{viewer, "GET /channels", ""},
