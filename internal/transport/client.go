@@ -66,8 +66,9 @@ type pool struct {
 // Client returns a client, which holds next to nothing until its first request.
 func (n *Network) Client(options Options) (*Client, error) {
 	c := n.newClient(reachOf(options.Restricted), cmp.Or(options.Timeout, relay.DefaultTimeout.Std()))
-	if options.CA != "" || options.Concurrency > sharedConnections/2 {
-		c.pool, c.concurrency = new(atomic.Pointer[pool]), cmp.Or(options.Concurrency, relay.DefaultConcurrency)
+	c.concurrency = cmp.Or(options.Concurrency, relay.DefaultConcurrency)
+	if options.CA == "" && options.Concurrency <= sharedConnections/2 {
+		c.pool, c.concurrency = &n.shared[c.reach], sharedConnections
 	}
 	if options.CA != "" {
 		system, _ := x509.SystemCertPool() // a bare container has none
@@ -80,7 +81,7 @@ func (n *Network) Client(options Options) (*Client, error) {
 }
 
 func (n *Network) newClient(limit reach, timeout time.Duration) *Client {
-	return &Client{network: n, reach: limit, timeout: timeout, keep: relay.MaxAnswer, concurrency: sharedConnections, pool: &n.shared[limit]}
+	return &Client{network: n, reach: limit, timeout: timeout, keep: relay.MaxAnswer, pool: new(atomic.Pointer[pool])}
 }
 
 // Close drops the connections that are the client's alone. Requests in flight finish first.
