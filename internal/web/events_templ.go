@@ -163,7 +163,7 @@ func (v *visit) eventsPage(list eventList, menus eventMenus, counts activity) te
 					}
 					ctx = templ.InitializeContext(ctx)
 					if len(counts.Points) > 0 && v.query("search") == "" {
-						templ_7745c5c3_Err = ui.Chart("All arrivals · drag across to choose a span", "low", "No events in this span", counts.arrivals()).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = ui.Chart("All arrivals", "low", "No events in this span", counts.arrivals()).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
