@@ -768,7 +768,7 @@ func (v *visit) editSourcePage(source control.Source, form *ui.Form) templ.Compo
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = customFields(form, source.Provider).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = providerFields(form, source.Provider).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -797,7 +797,8 @@ func (v *visit) editSourcePage(source control.Source, form *ui.Form) templ.Compo
 	})
 }
 
-func customFields(form *ui.Form, providerName string) templ.Component {
+// providerFields are those that only some providers have.
+func providerFields(form *ui.Form, providerName string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -814,6 +815,12 @@ func customFields(form *ui.Form, providerName string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
+		if providerName == "meta" {
+			templ_7745c5c3_Err = form.Input(ui.Field{Name: "verify_token", Label: "Verify token", Code: true, Help: "Any text, which you also give Meta for its handshake. It is never shown, and stays as it is if left empty."}).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		}
 		if providerName == provider.CustomName {
 			for _, group := range customGroups(&relay.CustomProvider{}) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 47, "<div class=\"field part\"><h2>")
@@ -823,7 +830,7 @@ func customFields(form *ui.Form, providerName string) templ.Component {
 				var templ_7745c5c3_Var25 string
 				templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(group.title)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `source.templ`, Line: 212, Col: 21}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `source.templ`, Line: 216, Col: 21}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 				if templ_7745c5c3_Err != nil {
@@ -895,10 +902,6 @@ func sourceLimits(form *ui.Form) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		templ_7745c5c3_Err = form.Input(ui.Field{Name: "allow_from", Label: "Senders", Code: true, Placeholder: "Any address", Help: "The only addresses or ranges that may send, parted by commas."}).Render(ctx, templ_7745c5c3_Buffer)
-		if templ_7745c5c3_Err != nil {
-			return templ_7745c5c3_Err
-		}
-		templ_7745c5c3_Err = form.Input(ui.Field{Name: "verify_token", Label: "Verify token", Code: true, Help: "Only for Meta's handshake. It is never shown, and stays as it is if left empty."}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -40,7 +40,8 @@ func stateBadge(state control.State) templ.Component {
 	case control.State(relay.HoldAllowance):
 		return ui.Badge(ui.Warn, "Over allowance")
 	}
-	return ui.Badge(ui.Plain, "Removed")
+	// A removed destination is left out of the status once nothing waits for it.
+	return ui.Badge(ui.Plain, ui.Capital(cmp.Or(string(state), string(relay.HoldRemoved))))
 }
 
 func isPaused(state control.State) bool {

@@ -36,8 +36,8 @@ func TestFindingACustomersEvent(t *testing.T) {
 		r.MustSend("paddle", requests...)
 		b.rows(len(requests))
 
-		// By keyboard alone.
-		b.do(chromedp.KeyEvent("/Wanted@example.com"))
+		// By keyboard alone. Unlike a real keyboard, chromedp types the slash that the page has taken.
+		b.do(chromedp.KeyEvent("/\bWanted@example.com"))
 		b.leave(func() { b.do(chromedp.KeyEvent("\r")) })
 		b.rows(1)
 		b.await(`location.search === "?search=Wanted%40example.com"`)

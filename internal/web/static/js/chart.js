@@ -18,6 +18,12 @@
     const axis = { stroke: style.color, font: `11px ${style.fontFamily}`, ticks: { show: false } };
     const at = (seconds, format) => localTime(new Date(seconds * 1000), format);
 
+    // A label at the very end would be cut off.
+    function labelTimes(_, ticks, __, space, gap) {
+      const format = gap >= 28 * DAY ? "month" : gap >= DAY ? "day" : gap < 60 ? "seconds" : end - start > 2 * DAY ? "minute" : "clock";
+      return ticks.map((t) => (((end - t) / gap) * space < (format === "clock" ? 14 : 36) ? null : at(t, format)));
+    }
+
     // Bars are stacked by drawing running totals, the tallest first.
     const totals = Array(count).fill(0);
     const layers = series
@@ -56,7 +62,7 @@
         cursor: { y: false, points: { show: false }, drag: { x: Boolean(link), y: false, setScale: false } },
         scales: { x: { range: [start, end] }, y: { range: (_, __, max) => [0, Math.max((max ?? 0) * 1.1, bars ? 2 : 1)] } },
         axes: [
-          { ...axis, size: 24, space: 84, grid: { show: false }, values: (_, ticks, __, ___, gap) => ticks.map((t) => at(t, gap >= DAY ? "day" : gap < 60 ? "seconds" : end - start > 2 * DAY ? "minute" : "clock")) },
+          { ...axis, size: 24, space: 84, grid: { show: false }, values: labelTimes },
           {
             ...axis, size: bars ? 38 : 52, space: 34, grid: { stroke: style.borderTopColor, width: 1 },
             incrs: [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power)),

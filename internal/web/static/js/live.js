@@ -7,12 +7,12 @@
   let known = new Set();
 
   const touch = (event) => (pointer = { target: event.target, at: event.buttons ? Infinity : Date.now() });
-  for (const type of ["pointermove", "pointerdown", "pointerup"]) document.addEventListener(type, touch);
+  for (const type of ["pointermove", "pointerdown", "pointerup", "pointercancel", "wheel"]) document.addEventListener(type, touch);
 
   function inUse(region) {
     const selection = getSelection();
     return Boolean(
-      region.querySelector(":checked, :focus-visible") ||
+      (region.querySelector(".pulse") && region.querySelector(":checked, :focus-visible")) ||
         document.querySelector("dialog[open], body.loading") ||
         (!selection.isCollapsed && region.contains(selection.anchorNode)) ||
         (region.contains(pointer.target) && Date.now() - pointer.at < 1500),
@@ -29,11 +29,21 @@
   document.addEventListener("htmx:beforeSwap", (event) => {
     holdBack(event);
     known = new Set([...document.querySelectorAll("tr[id]")].map((row) => row.id));
-    const folds = [...event.detail.target.querySelectorAll("details[id]")].map((fold) => [fold.id, fold.open]);
-    queueMicrotask(() => {
-      for (const [id, open] of folds) document.getElementById(id)?.toggleAttribute("open", open);
-    });
+    if (event.detail.target.matches("[data-live]") && !event.defaultPrevented) queueMicrotask(remember(event.detail.target));
   });
+
+  // remember returns a function that gives a region's successor its open folds and its focus.
+  function remember(region) {
+    const folds = [...region.querySelectorAll("details[id]")].map((fold) => [fold.id, fold.open]);
+    const focused = region.contains(document.activeElement) && document.activeElement;
+    const nameOf = (control) => `${control.href ?? control.form?.action} ${control.textContent}`;
+    const name = focused && nameOf(focused);
+    return () => {
+      const successor = document.getElementById(region.id);
+      for (const [id, open] of folds) document.getElementById(id)?.toggleAttribute("open", open);
+      if (focused) [...(successor?.querySelectorAll(focused.localName) ?? [])].find((c) => nameOf(c) === name)?.focus({ preventScroll: true });
+    };
+  }
 
   document.addEventListener("htmx:afterSwap", (event) => {
     if (!event.target.matches("[data-live]")) return;

@@ -101,6 +101,12 @@
     }
   });
 
+  on("keydown", "[data-enter-presses-next]", (field, event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    field.nextElementSibling.click();
+  });
+
   // data-when="kind=slack,discord" shows a group of fields, and sends it, only for those values.
   function showGroups() {
     for (const group of all("fieldset[data-when]")) {
@@ -130,7 +136,7 @@
   const wrong = document.querySelector("[aria-invalid]");
   wrong?.closest("details")?.setAttribute("open", "");
   wrong?.focus();
-  document.querySelector(".nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 
   // A page that answers a POST takes the address of a GET, so that reloading it repeats nothing.
   if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address);

@@ -9,6 +9,7 @@ const localTime = (() => {
     clock: format(clock),
     seconds: format({ ...clock, second: "2-digit" }),
     day: format(day),
+    month: format({ year: "numeric", month: "short" }),
     minute: format({ ...day, ...clock }),
     short: format({ ...day, ...clock, second: "2-digit" }),
     full: format({ year: "numeric", ...day, ...clock, second: "2-digit" }),
