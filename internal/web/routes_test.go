@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -148,9 +149,8 @@ func newScene(t *testing.T, db storetest.Database) *scene {
 	rig.Do(rig.Sign(t, "paddle", "another secret", s.ListenURL()+"/acme/paddle", event))
 	storetest.Eventually(t, "the rejected request is kept", func() bool { return strings.Contains(s.operator.get("/w/acme/rejected").body, "/rejected/evt_") })
 	s.values["{rejected}"] = s.operator.get("/w/acme/rejected").find(`/rejected/(evt_\w+)`)
-	// The pause keeps the replay unfinished.
+	// The pause keeps replays unfinished.
 	s.operator.must("/w/acme/sources/paddle/destinations/app/pause", "")
-	s.values["{replay}"] = strings.TrimPrefix(s.operator.must("/w/acme/replay", "source=paddle").header.Get("Location"), "/w/acme/replays/")
 	s.operator.must("/w/acme/alerts/add-channel", s.fill("name=hook&kind=webhook&url={url}"))
 	s.values["{person}"] = s.fill("{spare_person}")
 	s.values["{user}"] = s.operator.get("/w/acme/settings/people").find(`/users/(\d+)/reset`)
@@ -165,6 +165,8 @@ func (s *scene) fill(text string) string {
 		name, post := fmt.Sprint("n", s.made), func(path, form string) answer { return s.operator.must("/w/acme"+path, form) }
 		switch key {
 		case "{name}":
+		case "{replay}":
+			return strings.TrimPrefix(post("/replay", "source=paddle").header.Get("Location"), "/w/acme/replays/")
 		case "{spare_source}":
 			s.addSource(name)
 		case "{spare_destination}":
@@ -185,6 +187,12 @@ func (s *scene) fill(text string) string {
 		}
 		return name
 	})
+}
+
+func (s *scene) audit() []control.AuditEntry {
+	page, err := s.api.ListAudit(s.t.Context(), control.Paging{Limit: 1})
+	storetest.Must(s.t, err)
+	return page.Items
 }
 
 // prepare returns a request for the route that can be made by anyone, under any prefix.
@@ -217,7 +225,7 @@ func TestEveryRouteAsEveryone(t *testing.T) {
 	storetest.OnBoth(t, func(t *testing.T, db storetest.Database) {
 		s := newScene(t, db)
 		users := map[control.Role]*user{viewer: s.withRole("acme", viewer), member: s.withRole("acme", member), admin: s.withRole("acme", admin), operator: s.operator}
-		outsider := s.withRole("home", admin)
+		nobody, outsider := s.stranger(), s.withRole("home", admin)
 		for _, r := range routes {
 			try := s.prepare(r)
 			if r.needs == anyone {
@@ -226,8 +234,8 @@ func TestEveryRouteAsEveryone(t *testing.T) {
 				}
 				continue
 			}
-			before := s.operator.get("/w/acme/settings/audit").text("main")
-			checkOutsiders(t, r, try, s.stranger(), outsider)
+			before := s.audit()
+			checkOutsiders(t, r, try, nobody, outsider)
 			for role, u := range users {
 				if role.Includes(r.needs) {
 					continue
@@ -236,7 +244,7 @@ func TestEveryRouteAsEveryone(t *testing.T) {
 					t.Errorf("%s answered a %s %d, want 403", r.pattern, role, a.status)
 				}
 			}
-			if s.operator.get("/w/acme/settings/audit").text("main") != before {
+			if !slices.Equal(s.audit(), before) {
 				t.Errorf("%s did something in acme for someone who may not", r.pattern)
 			}
 			for role, u := range users {
