@@ -43,13 +43,19 @@ type eventList struct {
 // searching says that the page is not yet full, and the log has more to look through.
 func (l eventList) searching() bool { return l.Progress != nil }
 
-func (v *visit) listEvents(shown int) (list eventList, err error) {
-	list.filter = v.form()
+// listEvents fills a page that already shows some rows. It takes one step of a search, and more while it has patience.
+func (v *visit) listEvents(shown int, patience time.Duration) (eventList, error) {
+	list := eventList{filter: v.form(), found: min(max(shown, 0), control.DefaultLimit-1)}
 	query := control.EventQuery{EventFilter: filterIn(list.filter), Paging: v.paging()}
-	query.Limit = control.DefaultLimit - min(max(shown, 0), control.DefaultLimit-1)
-	list.EventPage, err = v.control.ListEvents(v.ctx, v.actor, query)
-	list.found = shown + len(list.Items)
-	return list, err
+	for began := time.Now(); ; query.Cursor = list.NextCursor {
+		query.Limit = control.DefaultLimit - list.found
+		step, err := v.control.ListEvents(v.ctx, v.actor, query)
+		list.found += len(step.Items)
+		step.Items = append(list.Items, step.Items...)
+		if list.EventPage = step; err != nil || !list.searching() || time.Since(began) >= patience {
+			return list, err
+		}
+	}
 }
 
 // eventMenus are what the filters offer.
@@ -85,7 +91,7 @@ func (v *visit) events() error {
 	if err != nil {
 		return err
 	}
-	list, err := v.listEvents(0)
+	list, err := v.listEvents(0, 0)
 	if refusal := control.AsError(err); err != nil && (mendable(refusal) || refusal.Kind == control.KindNotFound) {
 		v.blame(list.filter, err)
 		list.filter.Problem = explain(refusal)
@@ -106,7 +112,7 @@ func (v *visit) events() error {
 // moreEvents carries on a search that ran out of time.
 func (v *visit) moreEvents() error {
 	shown, _ := strconv.Atoi(v.query("found")) // anything else is none
-	list, err := v.listEvents(shown)
+	list, err := v.listEvents(shown, time.Second/2)
 	if err != nil {
 		return err
 	}

@@ -203,7 +203,7 @@ func (v *visit) eventsPage(list eventList, menus eventMenus, counts activity) te
 							return templ_7745c5c3_Err
 						}
 					} else if list.Scanned {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<span class=\"muted small\">Searched the text of every body</span>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<span class=\"muted small\">Matching the text of the bodies</span>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -25,10 +25,16 @@ type activity struct {
 // activity looks back a day unless it is told otherwise, or only an hour if that holds all of the day's traffic.
 func (v *visit) activity(query control.StatsQuery) (activity, error) {
 	stats, err := v.control.Stats(v.ctx, v.actor, query)
-	earlier := func(p control.Point) bool { return p.Events+p.Attempts+p.Rejected > 0 && time.Since(p.At) > time.Hour }
+	traffic := func(p control.Point) int64 { return p.Events + p.Attempts + p.Rejected }
+	earlier := func(p control.Point) bool {
+		return traffic(p) > 0 && time.Since(p.At) > time.Hour+time.Duration(stats.StepSeconds)*time.Second
+	}
 	if err == nil && query.Since+query.Until == "" && !slices.ContainsFunc(stats.Points, earlier) {
-		query.Since = "1h"
-		stats, err = v.control.Stats(v.ctx, v.actor, query)
+		recent := query
+		recent.Since = "1h"
+		if hour, err := v.control.Stats(v.ctx, v.actor, recent); err == nil && traffic(hour.Total) >= traffic(stats.Total) {
+			query, stats = recent, hour
+		}
 	}
 	return activity{stats, cmp.Or(query.Since, "24h"), v.eventsURL("source", query.Source, "destination", query.Destination)}, err
 }
