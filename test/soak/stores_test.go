@@ -79,17 +79,24 @@ func (s *soak) needSmallDisk(t *testing.T) {
 	}
 }
 
-// fillDisk shrinks the disk to what is in use. Writes go on until the files' spare room is gone too.
-func (s *soak) fillDisk() func() {
-	resize := func(size string) error { return unix.Mount("", s.smallDisk, "", unix.MS_REMOUNT, size) }
+func (s *soak) resizeDisk(size string) error {
+	return unix.Mount("", s.smallDisk, "", unix.MS_REMOUNT, size)
+}
+
+// shrinkDisk leaves little more than is in use. Writes go on until the files' spare room is gone too.
+func (s *soak) shrinkDisk() {
 	storetest.Eventually(s.t, "the disk is full", func() bool {
 		var disk unix.Statfs_t
 		storetest.Must(s.t, unix.Statfs(s.smallDisk, &disk))
 		// It refuses a size that the store has outgrown meanwhile.
-		return resize(fmt.Sprint("nr_blocks=", disk.Blocks-disk.Bfree+8)) == nil
+		return s.resizeDisk(fmt.Sprint("nr_blocks=", disk.Blocks-disk.Bfree+8)) == nil
 	})
+}
+
+func (s *soak) fillDisk() func() {
+	s.shrinkDisk()
 	s.awaitRefusals()
-	return func() { storetest.Must(s.t, resize(roomy)) }
+	return func() { storetest.Must(s.t, s.resizeDisk(roomy)) }
 }
 
 // limitFileSize is a full disk for those who may not mount one.
