@@ -98,9 +98,9 @@ func TestManyMaximalHeadersAtOnce(t *testing.T) {
 		sent         string
 		want, capMiB int
 	}{
-		"one field":   {start + "X-Big: " + strings.Repeat("a", 60<<10) + "\r\n\r\n" + strings.Repeat("a", 65535), http.StatusBadRequest, 150},
-		"many fields": {start + numbered("%x:\n", 10_000) + "\r\n", http.StatusBadRequest, 300},
-		"too large":   {start + "X-Big: " + strings.Repeat("a", 70<<10), http.StatusRequestHeaderFieldsTooLarge, 150},
+		"one field":   {start + "X-Big: " + strings.Repeat("a", 15<<10) + "\r\n\r\n" + strings.Repeat("a", 65535), http.StatusBadRequest, 150},
+		"many fields": {start + numbered("%x:\n", 3000) + "\r\n", http.StatusRequestHeaderFieldsTooLarge, 150},
+		"too large":   {start + "X-Big: " + strings.Repeat("a", 24<<10), http.StatusRequestHeaderFieldsTooLarge, 150},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := startLimited(t)
@@ -158,7 +158,7 @@ func TestAPIRequestsPastTheirLimits(t *testing.T) {
 	}{
 		"size":        {`{"name":"` + strings.Repeat("a", limit) + `"}`, "larger than 1 MiB", http.StatusRequestEntityTooLarge, 200},
 		"nesting":     {strings.Repeat("[", limit), "deeper than 32 levels", http.StatusBadRequest, 200},
-		"many values": {`{"name":"a","provider":"paddle","secrets":[` + strings.Repeat("0,", limit/2-50) + `0]}`, "", http.StatusBadRequest, 800},
+		"many values": {`{"name":"a","provider":"paddle","secrets":[` + strings.Repeat("0,", limit/2-50) + `0]}`, "holds more than", http.StatusBadRequest, 200},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := startLimited(t)
