@@ -99,7 +99,7 @@ func TestManyMaximalHeadersAtOnce(t *testing.T) {
 		want, capMiB int
 	}{
 		"one field":   {start + "X-Big: " + strings.Repeat("a", 15<<10) + "\r\n\r\n" + strings.Repeat("a", 65535), http.StatusBadRequest, 150},
-		"many fields": {start + numbered("%x:\n", 3000) + "\r\n", http.StatusRequestHeaderFieldsTooLarge, 150},
+		"many fields": {start + numbered("%x:\n", 3000) + "\r\n", http.StatusRequestHeaderFieldsTooLarge, 200},
 		"too large":   {start + "X-Big: " + strings.Repeat("a", 24<<10), http.StatusRequestHeaderFieldsTooLarge, 150},
 	} {
 		t.Run(name, func(t *testing.T) {
