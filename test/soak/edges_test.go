@@ -39,7 +39,7 @@ func TestAnEndingThatWasInFlightAtAStopStillGuards(t *testing.T) {
 }
 
 // The time for a 503 includes the wait for room to read a large body.
-func TestSoakOfLargeBodiesOnAFrozenStore(t *testing.T) {
+func largeBodiesOnAFrozenStore(t *testing.T) {
 	const fitAtOnce = 80
 	server := storetest.NewServer(t)
 	r := rig.Start(t, server.NewDatabase(t), rig.Config("paddle", rig.NewHandler(t).URL))

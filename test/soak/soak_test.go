@@ -58,6 +58,10 @@ func TestSoak(t *testing.T) {
 		*seed = uint64(time.Now().Unix())
 	}
 	t.Logf("-soak.seed=%d", *seed)
+	if *length > 0 {
+		// It says something only with a short patience.
+		t.Run("large bodies", largeBodiesOnAFrozenStore)
+	}
 	t.Run("sqlite", func(t *testing.T) {
 		t.Parallel()
 		s := newSoak(t)
@@ -110,6 +114,8 @@ func (s *soak) run(db storetest.Database, storeFaults []fault) {
 	}
 	s.strikeAndKill(faults[0])
 	s.settle()
+	// A long run can wait for idle goroutines to end, which tightens the comparison.
+	time.Sleep(min(*length, 3*time.Second))
 	before := s.gauges()
 	s.provider.rest(false)
 	for until := time.Now().Add(*length / 3); ; {
