@@ -68,7 +68,8 @@ func withholds(late *relay.Delivery, top relay.Stamp) bool {
 	case relay.KindState:
 		return true
 	case relay.KindTransition:
-		return late.State != top.State
+		// Events without a status have equal ones, so the end is asked for too.
+		return late.State != top.State || top.Ended && !late.Ended
 	case relay.KindCancellation:
 		return late.State != top.State && !top.Ended
 	case relay.KindCreation, relay.KindActivation:

@@ -71,6 +71,15 @@ func TestLateEvents(t *testing.T) {
 	}
 }
 
+func TestAnEndWithholdsTransitionsThatHaveNoStatus(t *testing.T) {
+	var s story
+	paused, end := s.event(relay.KindTransition, "paused", "", 1), s.event(relay.KindEnding, "canceled", "", 2)
+	end.Ended = true
+	if got := policy.Judge(paused, markOf(end), relay.StaleWithhold); got.Withhold != relay.ReasonEnded {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestTwins(t *testing.T) {
 	var s story
 	created, first := s.event(relay.KindCreation, "created", "active", 1), s.event(relay.KindState, "updated", "active", 1)

@@ -88,7 +88,7 @@ func TestKinds(t *testing.T) {
 	bodies := map[string]string{
 		"paddle":       `{"event_type":%q,"occurred_at":` + when + `,"data":{"id":"1","status":%q}}`,
 		"lemonsqueezy": `{"meta":{"event_name":%q},"data":{"type":"subscriptions","id":"1","attributes":{"status":%q,"updated_at":` + when + `}}}`,
-		"stripe":       `{"type":%q,"created":1789992000,"data":{"object":{"id":"1","object":"subscription","status":%q}}}`,
+		"stripe":       `{"type":%q,"created":1789992000,"data":{"object":{"id":"1","status":%q}}}`,
 		"polar":        `{"type":%q,"timestamp":` + when + `,"data":{"id":"1","status":%q}}`,
 		"creem":        `{"eventType":%q,"created_at":1789992000000,"object":{"id":"1","status":%q}}`,
 		"chargebee":    `{"event_type":%q,"occurred_at":1789992000,"content":{"subscription":{"id":"1","status":%q}}}`,
@@ -115,7 +115,8 @@ func TestKinds(t *testing.T) {
 		{"stripe", "customer.subscription.updated", "incomplete_expired", relay.KindState, true, true},
 		{"stripe", "customer.subscription.deleted", "canceled", relay.KindEnding, true, true},
 		{"stripe", "customer.subscription.trial_will_end", "trialing", relay.KindUnknown, false, false},
-		{"polar", "subscription.canceled", "active", relay.KindUnknown, true, false},
+		{"polar", "subscription.canceled", "active", relay.KindCancellation, true, false},
+		{"polar", "subscription.uncanceled", "active", relay.KindTransition, true, false},
 		{"polar", "subscription.revoked", "canceled", relay.KindEnding, true, true},
 		{"polar", "order.updated", "paid", relay.KindPayment, false, false},
 		{"creem", "subscription.update", "active", relay.KindState, true, false},

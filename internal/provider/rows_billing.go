@@ -131,7 +131,7 @@ var stripe = &Provider{
 			notices(relay.KindPayment, "invoice.*", "checkout.session.*", "charge.*", "payment_intent.*", "refund.*"),
 		},
 		subscription: subscription{
-			when: "data.object.object", is: "subscription", born: "data.object.created", creation: "customer.subscription.created",
+			when: "type", is: "customer.subscription.*", born: "data.object.created", creation: "customer.subscription.created",
 			ended: []string{"canceled", "incomplete_expired"},
 		},
 	},

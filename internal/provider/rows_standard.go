@@ -158,12 +158,12 @@ var standardProviders = []*Provider{
 			customers: []place{"data.customer_id", "data.customer.email", "data.customer.external_id", "data.email", "data.external_id"},
 			kinds: []rule{
 				snapshots(relay.KindState, "subscription.updated", "customer.updated", "product.updated"),
-				snapshots(relay.KindTransition, "subscription.past_due", "subscription.paused", "subscription.resumed"),
+				snapshots(relay.KindTransition, "subscription.past_due", "subscription.paused", "subscription.resumed", "subscription.uncanceled"),
+				snapshots(relay.KindCancellation, "subscription.canceled"),
 				snapshots(relay.KindCreation, "subscription.created", "customer.created", "product.created"),
 				snapshots(relay.KindActivation, "subscription.active"),
 				snapshots(relay.KindEnding, "subscription.revoked", "customer.deleted"),
 				snapshots(relay.KindPayment, "subscription.cycled"),
-				snapshots(relay.KindUnknown, "subscription.canceled", "subscription.uncanceled"),
 				notices(relay.KindPayment, "order.*", "refund.*"),
 			},
 			subscription: subscription{
