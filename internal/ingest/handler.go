@@ -134,7 +134,8 @@ func (r *Receiver) receive(w http.ResponseWriter, in *http.Request, catalog *rel
 	proxies := catalog.Installation.TrustedProxies
 	request := relay.Request{Method: in.Method, URL: r.addressedURL(in, path, proxies), Header: in.Header}
 	if len(in.Header) > maxHeaders {
-		return provider.Reply{Status: http.StatusRequestHeaderFieldsTooLarge}, ""
+		r.logRejection(source, tooManyHeaders)
+		return provider.Reply{Status: http.StatusRequestHeaderFieldsTooLarge}, tooManyHeaders.Code
 	}
 	var held reservation
 	defer held.release()
@@ -157,6 +158,8 @@ func (r *Receiver) receive(w http.ResponseWriter, in *http.Request, catalog *rel
 		return verdict.Reply, verdict.Rejection.Code
 	case len(source.AllowFrom) > 0 && !contains(source.AllowFrom, sender(in, proxies)):
 		verdict = refusedSender(sender(in, proxies))
+		// If the provider signed it, the list is wrong and a real event is at stake: it must raise the alert, and outlast junk.
+		verdict.Rejection.WellFormed = r.verify(source, &request, arrival).VerifiedBy != ""
 	default:
 		verdict = r.verify(source, &request, arrival)
 	}

@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"os"
@@ -18,6 +19,7 @@ import (
 const (
 	CodeTooLarge   = "too_large"
 	CodeIncomplete = "incomplete"
+	CodeHeaders    = "too_many_headers"
 	CodeSender     = "sender"
 	CodeHandshake  = "handshake"
 	// CodeCaptured marks a request that was answered 200, and holds a token for the operator.
@@ -30,6 +32,8 @@ const (
 	// logEvery damps each reason at each source.
 	logEvery = 10 * time.Second
 )
+
+var tooManyHeaders = &provider.Rejection{Code: CodeHeaders, Reason: fmt.Sprintf("the request has over %d headers", maxHeaders)}
 
 func refusal(reply provider.Reply, code, reason string) provider.Receipt {
 	return provider.Receipt{Reply: reply, Rejection: &provider.Rejection{Code: code, Reason: reason}}
