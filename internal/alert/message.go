@@ -56,8 +56,8 @@ func wording(a relay.Alert) (title, advice string) {
 	case relay.AlertRecovered:
 		return destination + " has recovered", "Weir is delivering what was held. There is nothing to do."
 	case relay.AlertExhausted:
-		return "a delivery to " + destination + " ran out of retries",
-			"The event is kept, and more may fail without another alert. Once the handler is mended, run: weir replay --status failed --source " + source
+		return "a delivery to " + destination + " has failed, and gets no more retries",
+			"The event is kept, and more may fail without another alert. Once the cause is mended, run: weir replay --status failed --source " + source
 	case relay.AlertRemoved:
 		return destination + " was removed while events wait for it",
 			"They are held. To deliver them, add the source and destination again under the same names."
@@ -69,7 +69,7 @@ func wording(a relay.Alert) (title, advice string) {
 			"The fault is with Weir or its database, not the handler. Read Weir's log, then restart it. The events are safe."
 	case relay.AlertRejecting:
 		return source + " is rejecting signatures",
-			"Compare the source's secret with the provider's. The requests are kept, so once it is right, run: weir rejected recover --source " + source
+			"The usual cause is a secret that is not the provider's. The requests are kept, so once the cause is mended, run: weir rejected recover --source " + source
 	case relay.AlertSilent:
 		return source + " has gone silent", "Check that the provider's webhook is enabled, and that its URL reaches Weir."
 	case relay.AlertDiskFull:

@@ -22,6 +22,9 @@ func providersCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			out, rows := command.OutOrStdout(), provider.All()
 			if len(args) > 0 {
+				if strings.EqualFold(args[0], provider.CustomName) {
+					return usagef("custom has no entry: a source describes its own row, as docs/custom-providers.md shows")
+				}
 				p, ok := provider.Lookup(args[0])
 				if !ok {
 					return usagef("%v", provider.Unknown(args[0]))

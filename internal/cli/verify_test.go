@@ -93,6 +93,9 @@ func TestProviders(t *testing.T) {
 	if out, exit := runOffline("", "providers", "Paddle"); exit != 0 || !strings.Contains(out, "Paddle-Signature: ts=<timestamp>;h1=<hex>") {
 		t.Errorf("got exit %d and %q", exit, out)
 	}
+	if out, exit := runOffline("", "providers", "custom"); exit != exitUsage || !strings.Contains(out, "custom-providers.md") {
+		t.Errorf("got exit %d and %q", exit, out)
+	}
 	if out, exit := runOffline("", "providers", "strype"); exit != exitUsage || !strings.Contains(out, "not a known provider") {
 		t.Errorf("got exit %d and %q", exit, out)
 	}
