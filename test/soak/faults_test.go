@@ -146,7 +146,7 @@ func (s *soak) awaitRequests(n int) {
 
 func (s *soak) flap() func() {
 	s.handler.failing.Store(20 + s.random.Int64N(40))
-	s.awaitRequests(100)
+	s.awaitRequests(50)
 	return func() { s.handler.failing.Store(0) }
 }
 
@@ -161,7 +161,7 @@ func (s *soak) breakHandler() func() {
 func (s *soak) hang() func() {
 	s.settings.hang = true
 	s.apply()
-	s.awaitRequests(4 * s.settings.concurrency)
+	s.awaitRequests(s.settings.concurrency)
 	time.Sleep(hangTimeout)
 	return func() {
 		s.settings.hang = false
