@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/mail"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -177,8 +178,8 @@ func (c *Control) PeekInvitation(ctx context.Context, code string) (Invitation, 
 // AcceptInvitation spends a code, and signs its person in. If the address and
 // password open an account, that account joins. Otherwise a new one does, even
 // where the address has another: whoever made the link may be the one using it.
-func (c *Control) AcceptInvitation(ctx context.Context, code, password string) (SignedIn, error) {
-	email, hash, err := c.hashForLink(ctx, store.GrantInvitation, code, password)
+func (c *Control) AcceptInvitation(ctx context.Context, from netip.Addr, code, password string) (SignedIn, error) {
+	email, hash, err := c.hashForLink(ctx, from, store.GrantInvitation, code, password)
 	if err != nil {
 		return SignedIn{}, err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/store"
 	"github.com/weirhq/weir/internal/store/storetest"
 )
 
@@ -24,10 +25,10 @@ func TestInvitations(t *testing.T) {
 		replaced, code := c.invite(red, ann, control.RoleAdmin), c.invite(red, " ANN@example.com ", control.RoleMember)
 		c.expect("a replaced link", refusalOf(c.PeekInvitation(ctx, replaced)), "link_expired")
 		c.expect("as a token", refusalOf(c.Authenticate(ctx, code)), "unauthenticated")
-		c.expect("as a reset", refusalOf(c.CompleteReset(ctx, code, teamPassword)), "link_expired")
-		c.expect("a short password", refusalOf(c.AcceptInvitation(ctx, code, "short")), "invalid_field")
-		secret := c.secret(c.AcceptInvitation(ctx, code, teamPassword))
-		c.expect("a used link", refusalOf(c.AcceptInvitation(ctx, code, teamPassword)), "link_expired")
+		c.expect("as a reset", refusalOf(c.CompleteReset(ctx, someAddress, code, teamPassword)), "link_expired")
+		c.expect("a short password", refusalOf(c.AcceptInvitation(ctx, someAddress, code, "short")), "invalid_field")
+		secret := c.secret(c.AcceptInvitation(ctx, someAddress, code, teamPassword))
+		c.expect("a used link", refusalOf(c.AcceptInvitation(ctx, someAddress, code, teamPassword)), "link_expired")
 		c.expect("a member again", refusalOf(c.Invite(ctx, red, control.InviteInput{Body: control.NewInvitation{Email: ann, Role: "admin"}})), "already_member")
 
 		c.expect("someone else's link", refusalOf(c.AcceptInvitationAs(ctx, c.session(secret), c.invite(blue, bob, control.RoleAdmin))), "other_address")
@@ -55,7 +56,7 @@ func TestAnAdminCannotReachAnAccountElsewhere(t *testing.T) {
 					hers = c.join("red", ann, control.RoleAdmin, "only ann knows this")
 				}
 				// Bob uses a link in Ann's name. It goes the same way whether or not she has an account.
-				his := c.secret(c.AcceptInvitation(ctx, c.invite(admin, ann, control.RoleViewer), "bob chose this one"))
+				his := c.secret(c.AcceptInvitation(ctx, someAddress, c.invite(admin, ann, control.RoleViewer), "bob chose this one"))
 				if !annFirst {
 					hers = c.join("red", ann, control.RoleAdmin, "only ann knows this")
 				}
@@ -180,5 +181,19 @@ func TestAuditLogPages(t *testing.T) {
 ann@example.com invitation.accept ann@example.com
 operator invitation.create ann@example.com
 operator workspace.create red`)
+	})
+}
+
+func TestOnlyThisMonthIsOverItsAllowance(t *testing.T) {
+	onTeams(t, func(t *testing.T, c *team) {
+		ctx, red := t.Context(), c.store.Catalog().WorkspacesByName["red"].ID
+		storetest.Must(t, c.store.Edit(ctx, func(e *store.Editor) error { return e.SetOverAllowance(ctx, red, true) }))
+		for month, want := range map[string]bool{"": true, c.start.UTC().Format("2006-01"): true, "2020-01": false} {
+			page, err := c.Usage(ctx, control.Operator().In("red"), control.UsageQuery{Month: month})
+			storetest.Must(t, err)
+			if page.Items[0].OverAllowance != want {
+				t.Errorf("the month %q: %+v", month, page.Items[0])
+			}
+		}
 	})
 }

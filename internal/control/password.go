@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"net/netip"
 
 	"github.com/weirhq/weir/internal/auth"
 	"github.com/weirhq/weir/internal/store"
@@ -13,20 +14,20 @@ const MinPassword = auth.MinPassword
 
 // hashNewPassword spends a try that is never given back: what follows can tell
 // whether another account at the address has this password.
-func (c *Control) hashNewPassword(ctx context.Context, email, password string) (string, error) {
+func (c *Control) hashNewPassword(ctx context.Context, from netip.Addr, email, password string) (string, error) {
 	if err := auth.CheckPassword(password); err != nil {
 		return "", Invalid("password", "%v", err)
 	}
-	return c.tryPassword(ctx, email, password)
+	return c.tryPassword(ctx, from, email, password)
 }
 
 // hashForLink hashes a new password for the address of an invitation or a reset.
-func (c *Control) hashForLink(ctx context.Context, kind store.GrantKind, code, password string) (email, hash string, err error) {
+func (c *Control) hashForLink(ctx context.Context, from netip.Addr, kind store.GrantKind, code, password string) (email, hash string, err error) {
 	grant, err := c.liveLink(ctx, c.store.People(), kind, code)
 	if err != nil {
 		return "", "", err
 	}
-	hash, err = c.hashNewPassword(ctx, grant.Name, password)
+	hash, err = c.hashNewPassword(ctx, from, grant.Name, password)
 	return grant.Name, hash, err
 }
 
@@ -43,20 +44,20 @@ func (s *Session) account(ctx context.Context, people store.People) (store.User,
 }
 
 // ChangePassword ends all of a person's sessions, and returns a new one.
-func (c *Control) ChangePassword(ctx context.Context, session *Session, current, password string) (SignedIn, error) {
+func (c *Control) ChangePassword(ctx context.Context, from netip.Addr, session *Session, current, password string) (SignedIn, error) {
 	user, err := session.account(ctx, c.store.People())
 	if err != nil {
 		return SignedIn{}, err
 	}
-	hash, err := c.tryPassword(ctx, user.Email, current)
+	hash, err := c.tryPassword(ctx, from, user.Email, current)
 	if err != nil {
 		return SignedIn{}, err
 	}
 	if !sameSecret(hash, user.Password) {
 		return SignedIn{}, Invalid("current", "is not your password")
 	}
-	c.gate.passwordsByEmail.Refund(user.Email)
-	if hash, err = c.hashNewPassword(ctx, user.Email, password); err != nil {
+	c.gate.refundPassword(from, user.Email)
+	if hash, err = c.hashNewPassword(ctx, from, user.Email, password); err != nil {
 		return SignedIn{}, err
 	}
 	return c.setPassword(ctx, hash, "password.change", func(e *store.PeopleEditor) (store.User, error) { return session.account(ctx, e.People) })
@@ -72,8 +73,8 @@ func (c *Control) PeekReset(ctx context.Context, code string) (string, error) {
 }
 
 // CompleteReset spends a code on a new password, and signs its person in.
-func (c *Control) CompleteReset(ctx context.Context, code, password string) (SignedIn, error) {
-	_, hash, err := c.hashForLink(ctx, store.GrantReset, code, password)
+func (c *Control) CompleteReset(ctx context.Context, from netip.Addr, code, password string) (SignedIn, error) {
+	_, hash, err := c.hashForLink(ctx, from, store.GrantReset, code, password)
 	if err != nil {
 		return SignedIn{}, err
 	}

@@ -68,7 +68,7 @@ func (c *team) invite(by control.Actor, email string, role control.Role) (code s
 // join returns the secret of the new member's session.
 func (c *team) join(workspace, email string, role control.Role, password string) string {
 	c.t.Helper()
-	return c.secret(c.AcceptInvitation(c.t.Context(), c.invite(control.Operator().In(workspace), email, role), password))
+	return c.secret(c.AcceptInvitation(c.t.Context(), someAddress, c.invite(control.Operator().In(workspace), email, role), password))
 }
 
 func (c *team) secret(signedIn control.SignedIn, err error) string {

@@ -125,7 +125,7 @@ type Usage struct {
 	Plan           string     `json:"plan,omitempty" doc:"The plan that it has now"`
 	Limits         relay.Plan `json:"limits"`
 	Percent        float64    `json:"percent" doc:"Of the tighter allowance, or 0 without one"`
-	OverAllowance  bool       `json:"over_allowance" doc:"Its deliveries are held now"`
+	OverAllowance  bool       `json:"over_allowance" doc:"Its deliveries are held now. False for any other month"`
 	ResetsAt       time.Time  `json:"resets_at"`
 }
 
@@ -141,7 +141,8 @@ func (c *Control) Usage(ctx context.Context, actor Actor, in UsageQuery) (page P
 	if err != nil {
 		return page, err
 	}
-	month := usage.MonthOf(c.gate.now())
+	thisMonth := usage.MonthOf(c.gate.now())
+	month := thisMonth
 	if in.Month != "" {
 		if month, err = time.Parse(monthLayout, strings.TrimSpace(in.Month)); err != nil || month.Year() >= 9999 {
 			return page, Invalid("month", "must be a year and a month, such as 2027-01")
@@ -156,7 +157,8 @@ func (c *Control) Usage(ctx context.Context, actor Actor, in UsageQuery) (page P
 		u := used[w.ID]
 		return Usage{
 			Workspace: w.Name, Month: month.Format(monthLayout), Events: u.Events, HandlerSeconds: u.HandlerSeconds(),
-			Plan: w.Plan, Limits: w.Limits, Percent: u.Percent(w.Limits), OverAllowance: w.OverAllowance, ResetsAt: month.AddDate(0, 1, 0),
+			Plan: w.Plan, Limits: w.Limits, Percent: u.Percent(w.Limits), ResetsAt: month.AddDate(0, 1, 0),
+			OverAllowance: w.OverAllowance && month.Equal(thisMonth),
 		}
 	})
 	return page, err

@@ -121,16 +121,32 @@ func TestPasswordGuessesAreThrottled(t *testing.T) {
 	})
 }
 
+// An admin can invite any address, and whoever accepts with its account's password is signed in to that account.
+func TestGuessesOutsideTheSignInFormAreThrottled(t *testing.T) {
+	onTeams(t, func(t *testing.T, c *team) {
+		ctx := t.Context()
+		session := c.session(c.join("red", ann, control.RoleAdmin, teamPassword))
+		c.pass(time.Hour)
+		for i := range 21 {
+			code := c.invite(session.In("red"), fmt.Sprint(i, "@example.com"), control.RoleViewer)
+			got := refusalOf(c.AcceptInvitation(ctx, someAddress, code, "a common password"))
+			c.expect(fmt.Sprint("invitation ", i), got, map[bool]string{false: "too_many_tries"}[i < 20])
+		}
+		c.expect("a change", refusalOf(c.ChangePassword(ctx, someAddress, session, teamPassword, "a common password")), "too_many_tries")
+		c.expect("from elsewhere", refusalOf(c.ChangePassword(ctx, someAddress.Next(), session, teamPassword, "a common password")), "")
+	})
+}
+
 func TestChangingAndResettingAPassword(t *testing.T) {
 	onTeams(t, func(t *testing.T, c *team) {
 		ctx := t.Context()
 		first := c.join("red", ann, control.RoleAdmin, teamPassword)
 		session := c.session(first)
-		c.expect("a wrong current one", refusalOf(c.ChangePassword(ctx, session, "wrong", "a second password")), "invalid_field")
-		c.expect("a short one", refusalOf(c.ChangePassword(ctx, session, teamPassword, "short")), "invalid_field")
-		second := c.secret(c.ChangePassword(ctx, session, teamPassword, "a second password"))
+		c.expect("a wrong current one", refusalOf(c.ChangePassword(ctx, someAddress, session, "wrong", "a second password")), "invalid_field")
+		c.expect("a short one", refusalOf(c.ChangePassword(ctx, someAddress, session, teamPassword, "short")), "invalid_field")
+		second := c.secret(c.ChangePassword(ctx, someAddress, session, teamPassword, "a second password"))
 		c.expect("the old session", refusalOf(c.Session(ctx, first)), "signed_out")
-		c.expect("a request that it had under way", refusalOf(c.ChangePassword(ctx, session, teamPassword, "a stolen password")), "signed_out")
+		c.expect("a request that it had under way", refusalOf(c.ChangePassword(ctx, someAddress, session, teamPassword, "a stolen password")), "signed_out")
 		c.expect("the old password", refusalOf(c.SignInWithPassword(ctx, someAddress, ann, teamPassword)), "wrong_password")
 		c.expect("a reset by an admin", refusalOf(c.ResetPassword(ctx, c.session(second).In("red"), c.user(ann))), "forbidden")
 
@@ -145,9 +161,9 @@ func TestChangingAndResettingAPassword(t *testing.T) {
 			c.expect("a password during the reset", refusalOf(c.SignInWithPassword(ctx, someAddress, ann, password)), "wrong_password")
 		}
 		c.expect("a replaced link", refusalOf(c.PeekReset(ctx, replaced)), "link_expired")
-		c.expect("as an invitation", refusalOf(c.AcceptInvitation(ctx, code, "a third password")), "link_expired")
-		c.session(c.secret(c.CompleteReset(ctx, code, "a third password")))
-		c.expect("a used link", refusalOf(c.CompleteReset(ctx, code, "a fourth password")), "link_expired")
+		c.expect("as an invitation", refusalOf(c.AcceptInvitation(ctx, someAddress, code, "a third password")), "link_expired")
+		c.session(c.secret(c.CompleteReset(ctx, someAddress, code, "a third password")))
+		c.expect("a used link", refusalOf(c.CompleteReset(ctx, someAddress, code, "a fourth password")), "link_expired")
 		c.expect("the new password", refusalOf(c.SignInWithPassword(ctx, someAddress, ann, "a third password")), "")
 		code = reset()
 		c.pass(24 * time.Hour)

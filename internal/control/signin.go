@@ -64,13 +64,9 @@ func (c *Control) SignInWithToken(ctx context.Context, from netip.Addr, token st
 // SignInWithPassword starts a person's session. Neither its answer nor its
 // time tells whether the address has an account.
 func (c *Control) SignInWithPassword(ctx context.Context, from netip.Addr, email, password string) (SignedIn, error) {
-	if wait := c.gate.passwordsByAddress.Take(auth.AddressKey(from), c.gate.now()); wait > 0 {
-		return SignedIn{}, throttled(wait)
-	}
 	email = foldEmail(email)
-	hash, err := c.tryPassword(ctx, email, password)
+	hash, err := c.tryPassword(ctx, from, email, password)
 	if err != nil {
-		c.gate.passwordsByAddress.Refund(auth.AddressKey(from))
 		return SignedIn{}, err
 	}
 	user, err := userWith(ctx, c.store.People(), email, hash)
@@ -83,20 +79,28 @@ func (c *Control) SignInWithPassword(ctx context.Context, from netip.Addr, email
 			Hint: "whoever runs this Weir can reset a password",
 		})
 	}
-	c.gate.passwordsByAddress.Refund(auth.AddressKey(from))
-	c.gate.passwordsByEmail.Refund(email)
+	c.gate.refundPassword(from, email)
 	return c.startSession(ctx, c.sessionOf(Actor{}, user))
 }
 
-// tryPassword spends one of an address's tries on hashing a password. The salt
-// belongs to the address, so one hash serves however many accounts it has, or none.
-func (c *Control) tryPassword(ctx context.Context, email, password string) (string, error) {
+func (g *gate) refundPassword(from netip.Addr, email string) {
+	g.passwordsByAddress.Refund(auth.AddressKey(from))
+	g.passwordsByEmail.Refund(email)
+}
+
+// tryPassword spends a try of the client's and one of the email's on hashing a password. The
+// salt belongs to the email, so one hash serves however many accounts it has, or none.
+func (c *Control) tryPassword(ctx context.Context, from netip.Addr, email, password string) (string, error) {
+	if wait := c.gate.passwordsByAddress.Take(auth.AddressKey(from), c.gate.now()); wait > 0 {
+		return "", throttled(wait)
+	}
 	if wait := c.gate.passwordsByEmail.Take(email, c.gate.now()); wait > 0 {
+		c.gate.passwordsByAddress.Refund(auth.AddressKey(from))
 		return "", throttled(wait)
 	}
 	hash, err := c.gate.hasher.Hash(ctx, password, c.store.People().Salt(email))
 	if err != nil {
-		c.gate.passwordsByEmail.Refund(email)
+		c.gate.refundPassword(from, email)
 	}
 	if errors.Is(err, auth.ErrBusy) {
 		return "", throttled(0)

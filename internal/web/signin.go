@@ -64,7 +64,11 @@ func (v *visit) signOut() error {
 }
 
 // linkForm spends nothing, since chat programs fetch the links that they are shown.
-func (v *visit) linkForm() error { return v.show(v.linkPage()) }
+// The page submits itself unless another site led here, which could so swap a visitor's session for its own.
+func (v *visit) linkForm() error {
+	site := v.r.Header.Get("Sec-Fetch-Site")
+	return v.show(v.linkPage(site != "cross-site" && site != "same-site"))
+}
 
 func (v *visit) signInWithLink() error {
 	session, err := v.control.SignInWithLink(v.ctx, v.r.PathValue("code"))
@@ -105,7 +109,7 @@ func (v *visit) acceptInvitation() error {
 	if known {
 		session, err = v.control.AcceptInvitationAs(v.ctx, v.session, code)
 	} else {
-		session, err = v.control.AcceptInvitation(v.ctx, code, form.Values.Get("password"))
+		session, err = v.control.AcceptInvitation(v.ctx, v.clientAddress(v.r), code, form.Values.Get("password"))
 	}
 	if err != nil {
 		return v.refused(withoutCredentials(form), err, v.invitationPage(invitation, known, form))
@@ -127,7 +131,7 @@ func (v *visit) completeReset() error {
 	if err != nil {
 		return err
 	}
-	session, err := v.control.CompleteReset(v.ctx, code, form.Values.Get("password"))
+	session, err := v.control.CompleteReset(v.ctx, v.clientAddress(v.r), code, form.Values.Get("password"))
 	if err != nil {
 		return v.refused(withoutCredentials(form), err, v.resetPage(email, form))
 	}
@@ -139,7 +143,7 @@ func (v *visit) passwordForm() error { return v.show(v.passwordPage(ui.NewForm(n
 
 func (v *visit) changePassword() error {
 	form := v.form()
-	session, err := v.control.ChangePassword(v.ctx, v.session, form.Values.Get("current"), form.Values.Get("password"))
+	session, err := v.control.ChangePassword(v.ctx, v.clientAddress(v.r), v.session, form.Values.Get("current"), form.Values.Get("password"))
 	if err != nil {
 		return v.refused(withoutCredentials(form), err, v.passwordPage(form))
 	}

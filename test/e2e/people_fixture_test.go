@@ -3,10 +3,12 @@ package e2e
 import (
 	"bufio"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"os"
 	"path"
 	"path/filepath"
@@ -219,7 +221,9 @@ func (th things) make(name string) string {
 	case "invitation", "member":
 		link := th.do(`POST /invitations {"email":"` + own + `@example.com","role":"member"}`).Get("path").String()
 		if name == "member" {
-			_, err := th.people.AcceptInvitation(context.Background(), path.Base(link), secretMark+" password")
+			// Each joins from an address of their own, since one address has only so many tries.
+			sum := sha256.Sum256([]byte(own))
+			_, err := th.people.AcceptInvitation(context.Background(), netip.AddrFrom4([4]byte(sum[:])), path.Base(link), secretMark+" password")
 			storetest.Must(th.t, err)
 		}
 		return own + "@example.com"
