@@ -35,13 +35,16 @@ func (v *visit) cookieName(name string) string {
 	return name
 }
 
+// cookie takes none without the prefix over HTTPS, since a sibling domain can plant such a one.
 func (v *visit) cookie(name string) string {
-	for _, prefix := range []string{hostOnly, ""} {
-		if cookie, err := v.r.Cookie(prefix + v.cookieName(name)); err == nil {
-			return cookie.Value
-		}
+	cookie, err := v.r.Cookie(hostOnly + v.cookieName(name))
+	if err != nil && !overHTTPS(v.r) {
+		cookie, err = v.r.Cookie(v.cookieName(name))
 	}
-	return ""
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
 }
 
 func (v *visit) setCookie(name, value string, life time.Duration) {

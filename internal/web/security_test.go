@@ -30,6 +30,10 @@ func TestSessionCookie(t *testing.T) {
 		if a := s.stranger().do(http.MethodGet, "/", "", sent...); a.status != http.StatusOK {
 			t.Errorf("%s: the cookie got %d", name, a.status)
 		}
+		planted := []string{"Cookie", strings.TrimPrefix(sent[1], "__Host-"), "X-Forwarded-Proto", "https"}
+		if !s.stranger().do(http.MethodGet, "/", "", planted...).toSignIn() {
+			t.Errorf("%s: a cookie without the prefix works over HTTPS", name)
+		}
 		s.stranger().do(http.MethodPost, "/sign-out", "", sent...)
 		if !s.stranger().do(http.MethodGet, "/", "", sent...).toSignIn() {
 			t.Errorf("%s: the cookie works after signing out", name)
@@ -48,6 +52,16 @@ func TestFormsFromOtherSitesDoNothing(t *testing.T) {
 	}
 	if !strings.Contains(s.operator.get("/w/acme/").body, "Healthy") {
 		t.Error("the destination was paused, or the session ended")
+	}
+}
+
+func TestALinkFromAnotherSiteWaitsForAClick(t *testing.T) {
+	s := newSite(t, storetest.NewSQLite(t))
+	for site, atOnce := range map[string]bool{"none": true, "same-origin": true, "same-site": false, "cross-site": false} {
+		a := s.operator.do(http.MethodGet, "/enter/CODE", "", "Sec-Fetch-Site", site)
+		if a.status != http.StatusOK || strings.Contains(a.body, "data-at-once") != atOnce {
+			t.Errorf("%s: %d, %s", site, a.status, a.body)
+		}
 	}
 }
 
