@@ -52,7 +52,12 @@ The other destinations never notice.`,
 	flags.StringVar(&f.secret, "secret", "", "sign with this secret, and not the source's (or WEIR_SECRET)")
 	flags.StringVar(&f.secretFile, "secret-file", "", "a file that holds that secret")
 	flags.BoolVar(&f.forget, "forget", false, "remove the destination, and give up what waits for it")
-	command.MarkFlagsOneRequired("to", "forget")
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if !f.forget && !flags.Changed("to") {
+			return usagef("give the handler's URL, as in --to http://localhost:3000/hook")
+		}
+		return nil
+	}
 	command.MarkFlagsMutuallyExclusive("to", "forget")
 	command.MarkFlagsMutuallyExclusive("secret", "secret-file")
 	return remote(command, func(ctx context.Context, s *session, args []string) error {

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -90,8 +91,9 @@ func (c *Control) tunnelToOpen(s *scope, in DestinationRef) (*relay.Destination,
 	case d != nil && !d.Removed:
 		return d, nil
 	}
-	err = s.checkNew("destination", in.Destination, false, len(c.showSource(source).Destinations), maxDestinations)
-	return &relay.Destination{Source: source}, err
+	return &relay.Destination{Source: source}, cmp.Or(
+		s.checkNew("destination", in.Destination, false, len(c.showSource(source).Destinations), maxDestinations),
+		s.checkRoom("destination", source.Destination(in.Destination) != nil, len(source.Destinations), maxDestinations))
 }
 
 func notATunnel(in DestinationRef) *Error {

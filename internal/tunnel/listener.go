@@ -69,6 +69,10 @@ func (l *Listener) Run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return nil
 		}
+		if refusal, ok := errors.AsType[*control.Error](err); ok && refusal.Kind == control.KindUnauthenticated {
+			// A hint that comes through the link is worded for the API's own callers.
+			refusal.Hint = "set WEIR_TOKEN to a live admin's token, and listen again"
+		}
 		if final(err) {
 			return err
 		}

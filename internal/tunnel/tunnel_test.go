@@ -3,6 +3,7 @@ package tunnel_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -135,6 +136,31 @@ func TestAnEarlierRunCannotComeBack(t *testing.T) {
 	if refusal, ok := errors.AsType[*control.Error](err); !ok || refusal.Code != "tunnel_taken_over" {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAnAdminCannotMakeTunnelsWithoutEnd(t *testing.T) {
+	w, ctx := newWorld(t, storetest.NewSQLite(t), "paddle"), t.Context()
+	token, err := w.api.CreateToken(ctx, control.CreateTokenInput{Body: control.NewToken{Role: control.RoleAdmin}})
+	storetest.Must(t, err)
+	admin, err := client.New(w.relay.AdminURL(), token.Secret, "")
+	storetest.Must(t, err)
+	to := control.TunnelTarget{URL: rig.NewHandler(t).URL}
+	openAndForget := func(n int) error {
+		ref := control.DestinationRef{Source: dev.Source, Destination: fmt.Sprint("dev", n)}
+		_, err := admin.OpenTunnel(ctx, control.TunnelRequest{DestinationRef: ref, Body: to})
+		if err == nil {
+			_, err = admin.RemoveTunnel(ctx, ref)
+		}
+		return err
+	}
+	const most = 200
+	for n := range most {
+		storetest.Must(t, openAndForget(n))
+	}
+	if refusal, ok := errors.AsType[*control.Error](openAndForget(most)); !ok || refusal.Code != "too_many" {
+		t.Errorf("one more got %v", refusal)
+	}
+	storetest.Must(t, openAndForget(0))
 }
 
 // standing is zero once the tunnel is removed and leaves nothing undone.

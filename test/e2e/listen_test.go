@@ -227,7 +227,7 @@ func TestListenEnds(t *testing.T) {
 		revoked := listenAt(t, r.AdminURL(""), token.Token, "--to="+local.URL)
 		r.CLI("tokens", "revoke", token.ID)
 		r.MustSend("paddle", rig.Update("after"))
-		revoked.ends(1, "revoked")
+		revoked.ends(1, "revoked; set WEIR_TOKEN")
 		if production.Await(1); len(local.Received()) > 0 {
 			t.Error("an event went out after the revocation")
 		}
@@ -253,7 +253,7 @@ func TestListenRefuses(t *testing.T) {
 		{"paddle --to=3000", "", "--to", 2},
 		{"paddle --to=URL --secret=", "", "--secret is empty", 2},
 		{"paddle/app --to=URL", "", "--name", 2},
-		{"paddle", "", "to", 2},
+		{"paddle", "", "give the handler's URL", 2},
 	} {
 		env := append([]string{"WEIR_URL=" + r.AdminURL(""), "WEIR_TOKEN=" + rig.Token}, strings.Fields(c.env)...)
 		output := rig.Run(t, r.Dir, env, strings.Fields("listen "+strings.ReplaceAll(c.args, "URL", local.URL))...)
