@@ -162,8 +162,11 @@ func (e *Editor) Resume(ctx context.Context, id relay.DestinationID, now time.Ti
 		return err
 	}
 	e.change.wake(Wake{Destination: id, From: now, Reload: true})
-	_, err = e.change.exec(ctx, `UPDATE deliveries SET due_at = $1 WHERE destination_id = $2 AND status = 'pending' AND due_at > $1`,
-		micros(now), id)
+	// Waiting for a row while holding others could deadlock with a group commit, and so refuse senders.
+	// Whoever holds one is giving it a new time or status anyway.
+	_, err = e.change.exec(ctx, `UPDATE deliveries SET due_at = $1 WHERE (event_id, destination_id) IN (
+		SELECT event_id, destination_id FROM deliveries WHERE destination_id = $2 AND status = 'pending' AND due_at > $1`+
+		e.store.spell(``, ` FOR UPDATE SKIP LOCKED`)+`)`, micros(now), id)
 	return err
 }
 

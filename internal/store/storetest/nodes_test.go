@@ -221,3 +221,18 @@ func TestInsertEventsNamesTheOriginals(t *testing.T) {
 		}
 	}
 }
+
+func TestResumeWaitsForNoOutcome(t *testing.T) {
+	onTwoNodes(t, func(t *testing.T, a, b node) {
+		ctx := t.Context()
+		busy, idle := a.accept("1", "", 0), a.accept("2", "", 0)
+		storetest.Exec(t, a.db.URL, `UPDATE deliveries SET due_at = due_at + 3600000000`)
+		settling := get(pgx.Connect(ctx, a.db.URL))(t)
+		defer settling.Close(ctx)
+		get(settling.Exec(ctx, fmt.Sprintf(`BEGIN; UPDATE deliveries SET attempts = 1 WHERE event_id = %d`, int64(busy.Event))))(t)
+		must(t, b.Edit(ctx, func(e *store.Editor) error { return e.Resume(ctx, b.app, time.Now()) }))
+		if due := b.stored(idle).DueAt; due.After(time.Now()) {
+			t.Errorf("the other delivery is still not due until %s", due)
+		}
+	})
+}
