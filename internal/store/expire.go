@@ -132,14 +132,16 @@ func (s *Store) expire(ctx context.Context, c *change, events []expirable, spare
 			return err
 		}
 	}
-	if err := s.deleteOfEvents(ctx, c, payloads, "payloads", "attempts"); err != nil || len(rows) == 0 {
-		return err
+	// The rows go first, which waits out any repeat: a payload that it restored afterwards would stay for good.
+	if len(rows) > 0 {
+		if _, err := c.exec(ctx, `DELETE FROM events WHERE id `+s.dialect.In("$1"), list(s, rows)); err != nil {
+			return err
+		}
 	}
 	if err := s.deleteOfEvents(ctx, c, rows, "deliveries"); err != nil {
 		return err
 	}
-	_, err := c.exec(ctx, `DELETE FROM events WHERE id `+s.dialect.In("$1"), list(s, rows))
-	return err
+	return s.deleteOfEvents(ctx, c, payloads, "payloads", "attempts")
 }
 
 // Lingering returns, sorted, some of the events that retention passed and that may now be due.
