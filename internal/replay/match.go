@@ -156,6 +156,10 @@ func matchMore(ctx context.Context, s *store.Store, r *store.Replay) error {
 	if err := json.Unmarshal(r.Selection, &selection); err != nil {
 		return err
 	}
+	// The node that took the order may know of a source or destination that this one has yet to hear of.
+	if err := s.RefreshCatalog(ctx); err != nil {
+		return err
+	}
 	page, err := Survey(ctx, s, &selection, r.Resume)
 	if err != nil {
 		return err

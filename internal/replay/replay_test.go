@@ -219,3 +219,49 @@ func TestEventsWithNoPayloadAreCountedAndNotSent(t *testing.T) {
 		}
 	})
 }
+
+func TestCancellingOverlappingReplaysPutsAllBack(t *testing.T) {
+	for name, order := range map[string][2]int{"the forced one first": {0, 1}, "the forced one last": {1, 0}} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, []string{"app"}, func(t *testing.T, w world) {
+				ids := slices.Concat(w.Add(2, "paid", relay.StatusDelivered), w.Add(2, "paid", relay.StatusPending))
+				before := w.Deliveries("app", ids...)
+				jobs := []*store.Replay{w.start(store.Filter{}, true), w.start(store.Filter{}, false)}
+
+				storetest.Must(t, w.Store.CancelReplay(t.Context(), jobs[order[0]]))
+				for _, d := range w.Deliveries("app", ids...) {
+					if d.Status != relay.StatusPending || d.Force != jobs[order[1]].Force {
+						t.Errorf("with one replay left, it is %+v", d)
+					}
+				}
+				storetest.Must(t, w.Store.CancelReplay(t.Context(), jobs[order[1]]))
+				for i, d := range w.Deliveries("app", ids...) {
+					if *d != *before[i] {
+						t.Errorf("with none left, it is %+v, want %+v", d, before[i])
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestAFeedNeverLooksEmptyWhileItIsQueued(t *testing.T) {
+	onBoth(t, []string{"app"}, func(t *testing.T, w world) {
+		app := w.Source.Destination("app").ID
+		for _, id := range w.Add(50, "paid", relay.StatusDelivered) {
+			page := &store.ReplayPage{ReplayCounts: store.ReplayCounts{Deliveries: 1}, Events: map[relay.DestinationID][]relay.EventID{app: {id}}}
+			job, err := w.Store.CreateReplay(t.Context(), w.Source.Workspace.ID, store.ReplayOrder{}, page)
+			storetest.Must(t, err)
+			feed, queued := store.Feed{Replay: job, Destination: app}, make(chan error, 1)
+			go func() { queued <- w.Store.AdvanceFeed(t.Context(), feed, nil, 1, false) }()
+			for len(queued) == 0 {
+				state, err := w.Store.Feed(t.Context(), feed)
+				storetest.Must(t, err)
+				if !state.More && state.Untried == 0 {
+					t.Error("the feed looked finished, so its replay would never end")
+				}
+			}
+			storetest.Must(t, <-queued)
+		}
+	})
+}

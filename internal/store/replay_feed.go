@@ -27,6 +27,12 @@ type FeedState struct {
 
 // Feed reads a feed's state.
 func (s *Store) Feed(ctx context.Context, f Feed) (state FeedState, err error) {
+	// In the order in which items move, so that one queued between the two reads is not missed by both.
+	next, err := unqueued(ctx, s.db, f, 1)
+	if err != nil {
+		return state, err
+	}
+	state.More = len(next) > 0
 	err = each(ctx, s.db, func(rows *sql.Rows) error {
 		var id int64
 		var untried bool
@@ -40,11 +46,6 @@ func (s *Store) Feed(ctx context.Context, f Feed) (state FeedState, err error) {
 	}, `SELECT i.event_id, coalesce(d.status = 'pending' AND d.attempts = i.was_attempts, FALSE)
 		FROM replay_items i LEFT JOIN deliveries d ON d.event_id = i.event_id AND d.destination_id = i.destination_id
 		WHERE i.replay_id = $1 AND i.destination_id = $2 AND i.queued = TRUE`, f.Replay, f.Destination)
-	if err != nil {
-		return state, err
-	}
-	next, err := unqueued(ctx, s.db, f, 1)
-	state.More = len(next) > 0
 	return state, err
 }
 
@@ -121,10 +122,10 @@ func (s *Store) queueItems(ctx context.Context, c *change, f Feed, events []rela
 	if err != nil {
 		return err
 	}
-	_, err = c.exec(ctx, `UPDATE replay_items SET queued = TRUE, (was_attempts, was_status, was_cause, was_reason, was_other_id, was_due_at) = (
-			SELECT attempts, status, cause, reason, other_id, due_at FROM deliveries d
+	_, err = c.exec(ctx, `UPDATE replay_items SET queued = TRUE, forces = $4, (was_attempts, `+wasColumns+`) = (
+			SELECT attempts, status, cause, reason, other_id, due_at, forced FROM deliveries d
 			WHERE d.event_id = replay_items.event_id AND d.destination_id = $2)
-		WHERE `+s.feedItems(), ids, f.Destination, f.Replay)
+		WHERE `+s.feedItems(), ids, f.Destination, f.Replay, force)
 	if err != nil {
 		return err
 	}
@@ -132,7 +133,14 @@ func (s *Store) queueItems(ctx context.Context, c *change, f Feed, events []rela
 	waiting := slices.Contains(statuses, relay.StatusPending)
 	c.wake(Wake{Destination: f.Destination, From: now, Reload: waiting})
 	if waiting {
-		_, err := c.exec(ctx, `UPDATE deliveries SET due_at = $3`+these+`AND `+isPending+` AND due_at > $3`, ids, f.Destination, micros(now))
+		// If another replay made it wait, whichever is cancelled last must know what to put back.
+		earlier := otherItems("replay_items.event_id", "replay_items.was_attempts")
+		_, err := c.exec(ctx, `UPDATE replay_items SET (`+wasColumns+`) = (SELECT `+wasColumns+earlier+` LIMIT 1)
+			WHERE `+s.feedItems()+` AND was_status = 'pending' AND EXISTS (SELECT 1`+earlier+`)`, ids, f.Destination, f.Replay)
+		if err != nil {
+			return err
+		}
+		_, err = c.exec(ctx, `UPDATE deliveries SET due_at = $3`+these+`AND `+isPending+` AND due_at > $3`, ids, f.Destination, micros(now))
 		if err != nil {
 			return err
 		}
@@ -143,6 +151,15 @@ func (s *Store) queueItems(ctx context.Context, c *change, f Feed, events []rela
 		_, err = c.exec(ctx, `UPDATE deliveries SET forced = TRUE`+these, ids, f.Destination)
 	}
 	return err
+}
+
+// wasColumns hold what cancelling puts back.
+const wasColumns = `was_status, was_cause, was_reason, was_other_id, was_due_at, was_forced`
+
+// otherItems names o the items, of replays other than $3, that wait for a delivery's next attempt at destination $2.
+func otherItems(event, attempts string) string {
+	return ` FROM replay_items o WHERE o.event_id = ` + event + ` AND o.destination_id = $2 AND o.replay_id + 0 <> $3
+		AND o.queued AND o.was_attempts = ` + attempts
 }
 
 // isPending is spelt so that no planner walks a destination's whole queue to find a few events.
@@ -213,21 +230,33 @@ func (s *Store) clearFeed(ctx context.Context, c *change, f Feed, limit int) err
 	if err != nil {
 		return err
 	}
-	const item = ` FROM replay_items i WHERE i.event_id = deliveries.event_id AND i.destination_id = $2 AND `
-	withdrawn, err := c.exec(ctx, `UPDATE deliveries SET forced = FALSE, (status, cause, reason, other_id, due_at) = (
-			SELECT was_status, was_cause, was_reason, was_other_id, was_due_at`+item+`i.replay_id = $3)
-		WHERE event_id `+s.dialect.In("$1")+` AND destination_id = $2 AND `+isPending+` AND cause = 'replay'
-			AND EXISTS (SELECT 1`+item+`i.replay_id = $3 AND i.was_status <> 'pending' AND i.was_attempts = deliveries.attempts)
-			AND NOT EXISTS (SELECT 1`+item+`i.replay_id + 0 <> $3 AND i.queued)`, list(s, queued), f.Destination, f.Replay)
-	if err != nil {
+	if err := s.withdraw(ctx, c, f, queued); err != nil {
 		return err
-	}
-	if withdrawn > 0 {
-		c.wake(Wake{Destination: f.Destination, From: time.Now(), Reload: true})
 	}
 	rest, err := unqueued(ctx, c, f, limit)
 	if err == nil {
 		_, err = s.dropItems(ctx, c, f, append(rest, queued...))
 	}
+	return err
+}
+
+// withdraw undoes what a feed did to its untried deliveries, except as far as other replays ask for the same.
+func (s *Store) withdraw(ctx context.Context, c *change, f Feed, events []relay.EventID) error {
+	const item = ` FROM replay_items i WHERE i.event_id = deliveries.event_id AND i.destination_id = $2 AND i.replay_id = $3`
+	untried := ` WHERE event_id ` + s.dialect.In("$1") + ` AND destination_id = $2 AND ` + isPending + ` AND attempts = (SELECT was_attempts` + item + `)`
+	others, args := otherItems("deliveries.event_id", "deliveries.attempts"), []any{list(s, events), f.Destination, f.Replay}
+	// Locked first, so that of two replays cancelled at once the second sees that the first has gone.
+	waiting, err := Column[relay.EventID](ctx, c, `SELECT event_id FROM deliveries`+untried+s.dialect.ForUpdate, args...)
+	if err != nil || len(waiting) == 0 {
+		return err
+	}
+	c.wake(Wake{Destination: f.Destination, From: time.Now(), Reload: true})
+	_, err = c.exec(ctx, `UPDATE deliveries SET forced = (SELECT was_forced AND was_status = 'pending'`+item+`)
+		OR EXISTS (SELECT 1`+others+` AND o.forces)`+untried, args...)
+	if err != nil {
+		return err
+	}
+	_, err = c.exec(ctx, `UPDATE deliveries SET (status, cause, reason, other_id, due_at, forced) = (SELECT `+wasColumns+item+`)`+untried+`
+		AND cause = 'replay' AND (SELECT was_status`+item+`) <> 'pending' AND NOT EXISTS (SELECT 1`+others+`)`, args...)
 	return err
 }

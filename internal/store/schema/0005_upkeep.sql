@@ -41,13 +41,16 @@ CREATE TABLE replay_items (
     queued         BOOLEAN NOT NULL DEFAULT FALSE,
     -- Retention passed the event and spared it for this item.
     spared         BOOLEAN NOT NULL DEFAULT FALSE,
-    -- The delivery before it was queued, which cancelling puts back.
+    -- Its replay overrides the stale guard.
+    forces         BOOLEAN NOT NULL DEFAULT FALSE,
+    -- The delivery before any replay queued it, which cancelling puts back.
     was_attempts   INTEGER NOT NULL DEFAULT 0,
     was_status     TEXT    NOT NULL DEFAULT '',
     was_cause      TEXT    NOT NULL DEFAULT '',
     was_reason     TEXT    NOT NULL DEFAULT '',
     was_other_id   BIGINT  NOT NULL DEFAULT 0,
     was_due_at     BIGINT  NOT NULL DEFAULT 0,
+    was_forced     BOOLEAN NOT NULL DEFAULT FALSE,
     PRIMARY KEY (event_id, destination_id, replay_id)
 ){{clustered}};
 CREATE INDEX replay_items_feed ON replay_items (replay_id, destination_id, queued, event_id);
