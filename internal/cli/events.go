@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -61,6 +62,8 @@ func (s *session) listEvents(ctx context.Context, query control.EventQuery, limi
 			progress.clear()
 			if s.noteMore(query.Cursor != "", found); found == 0 && !s.asJSON {
 				s.note("No event matches.")
+			} else if !s.asJSON && !page.Scanned && strings.Contains(query.Search, "@") {
+				s.note("These have the address in a customer field. Others may have only the customer's id, so search for that too; --scan reads every body.")
 			}
 			return nil
 		}

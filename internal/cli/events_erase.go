@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/weirhq/weir/internal/control"
@@ -63,7 +64,8 @@ func eraseAll(ctx context.Context, s *session, in control.EraseInput) (total con
 }
 
 func describeErased(e control.Erased) string {
-	return fmt.Sprintf("%d events (%d of them undelivered) and %d rejected requests", e.Events, e.Undelivered, e.Rejected)
+	return fmt.Sprintf("%s (%d of them undelivered) and %s",
+		english.Plural(int(e.Events), "event", ""), e.Undelivered, english.Plural(int(e.Rejected), "rejected request", ""))
 }
 
 func reportErased(s *session, in control.EraseInput, e control.Erased, verb string) error {
@@ -73,6 +75,8 @@ func reportErased(s *session, in control.EraseInput, e control.Erased, verb stri
 	}
 	if e.Events == 0 && !in.Scan {
 		s.note("The index knows no such customer. --scan reads every body instead.")
+	} else if !in.Scan {
+		s.note("Only customer fields were looked at. --scan also finds it elsewhere in a body, as in your own metadata.")
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/weirhq/weir/internal/control"
@@ -50,7 +51,7 @@ func exportEvents(ctx context.Context, s *session, filter control.EventFilter, t
 	})
 	progress.clear()
 	if err = errors.Join(err, out.Flush()); err == nil && !s.asJSON {
-		s.note("Exported %s events. They are not encrypted.", count(events))
+		s.note("Exported %s %s, not encrypted.", count(events), english.PluralWord(int(events), "event", ""))
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,6 +41,7 @@ func (f *selectionFlags) take(ids []string) (preview bool, err error) {
 type replayFlags struct {
 	selectionFlags
 	force, wait bool
+	limit       uint32
 }
 
 func replayCommand() *cobra.Command {
@@ -55,11 +57,15 @@ func replayCommand() *cobra.Command {
 	command.Flags().Lookup("destination").Usage = "only to this SOURCE/DEST, which may be newer than the events"
 	command.Flags().BoolVar(&f.force, "force", false, "send even what the stale guard would withhold")
 	command.Flags().BoolVar(&f.wait, "wait", false, "return only once each delivery has been tried")
+	command.Flags().Uint32Var(&f.limit, "limit", 0, "only the newest `N` matches")
 	return remote(command, f.run)
 }
 
 func (f *replayFlags) run(ctx context.Context, s *session, ids []string) error {
 	preview, err := f.take(ids)
+	if err == nil && f.limit > 0 {
+		err = f.keepNewest(ctx, s, int(f.limit))
+	}
 	if err != nil {
 		return err
 	}
@@ -92,6 +98,41 @@ func (f *replayFlags) run(ctx context.Context, s *session, ids []string) error {
 		s.note("The replay is running. `weir replays show %s` follows it, and `weir replays cancel %[1]s` stops it.", job.ID)
 	}
 	return f.verdict(s, job.ReplayCounts)
+}
+
+// keepNewest narrows the selection to its newest matches, by naming them.
+func (f *replayFlags) keepNewest(ctx context.Context, s *session, limit int) error {
+	counts, err := f.preview(ctx, s)
+	if err != nil || counts.Matched <= int64(limit) {
+		return err
+	}
+	if limit > control.MaxFilterIDs {
+		return usagef("--limit can pick at most %s of the %s matches; narrow them with --since", count(control.MaxFilterIDs), count(counts.Matched))
+	}
+	query := control.EventQuery{EventFilter: f.EventFilter}
+	if source, _, named := strings.Cut(f.Destination, "/"); f.Status == "" {
+		// A replay also matches the events that its destination never had.
+		if query.Destination = ""; named {
+			query.Source = source
+		}
+	}
+	var ids []string
+	for more := true; more && len(ids) < limit; more = query.Cursor != "" {
+		query.Limit = pageSize(limit, len(ids))
+		page, err := s.ListEvents(ctx, query)
+		if err != nil {
+			return err
+		}
+		for _, event := range page.Items {
+			ids = append(ids, event.ID.String())
+		}
+		query.Cursor = page.NextCursor
+	}
+	if f.IDs = ids; len(ids) == 0 {
+		// No ids at all would select everything.
+		return errors.New("the events that matched a moment ago no longer do")
+	}
+	return nil
 }
 
 // verdict fails a replay that found events and can send none of them.

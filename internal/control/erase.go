@@ -165,12 +165,17 @@ func (e *erasure) theirs(ctx context.Context, phase string, ids []relay.EventID)
 			return nil, err
 		default:
 			named := e.namedIn(event.Source, &event.Request)
-			if phase == eraseIndexed && named || phase == eraseScanned && !named && e.word.Match(event.Body) {
+			if phase == eraseIndexed && named || phase == eraseScanned && !named && e.mentionedIn(event.Body) {
 				theirs = append(theirs, id)
 			}
 		}
 	}
 	return theirs, nil
+}
+
+// mentionedIn reports whether a scan finds the customer in a body, through the escapes that a search sees through.
+func (e *erasure) mentionedIn(body []byte) bool {
+	return e.word != nil && store.BodyHolds(body, e.word.Match)
 }
 
 // namedIn reports whether a request is about the customer, as its provider says that. It notes their other names.
@@ -216,7 +221,7 @@ func (e *erasure) eraseRejected(ctx context.Context, place string) (string, erro
 	for began := time.Now(); err == nil && time.Since(began) < stretchTime; {
 		var picked int
 		picked, past, err = e.store.PruneRejectedWhere(ctx, e.sources, past, e.DryRun, func(source relay.SourceID, request *relay.Request) bool {
-			return e.namedIn(source, request) || e.word != nil && e.word.Match(request.Body)
+			return e.namedIn(source, request) || e.mentionedIn(request.Body)
 		})
 		if e.result.Rejected += int64(picked); past == 0 {
 			return "", err

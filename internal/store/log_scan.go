@@ -73,9 +73,13 @@ func (w *walk) siftText(ctx context.Context, candidates []relay.EventID, matches
 	}, `SELECT event_id, sealed FROM payloads WHERE event_id `+s.dialect.In("$1"), list(s, ids))
 }
 
-// mentions looks for lower-case text in a body as it is written, and as JSON or a form would decode it.
+// mentions looks for lower-case text in a body.
 func mentions(body, text []byte) bool {
-	holds := func(in []byte) bool { return bytes.Contains(bytes.ToLower(in), text) }
+	return BodyHolds(body, func(in []byte) bool { return bytes.Contains(bytes.ToLower(in), text) })
+}
+
+// BodyHolds tests a body as it is written, and as JSON or a form would decode it.
+func BodyHolds(body []byte, holds func([]byte) bool) bool {
 	switch {
 	case holds(body):
 		return true

@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/store/storetest"
+	"github.com/weirhq/weir/test/rig"
+)
+
+func TestReplayLimitTakesTheNewest(t *testing.T) {
+	t.Parallel()
+	storetest.OnBoth(t, func(t *testing.T, db storetest.Database) {
+		handler, later := rig.NewHandler(t), rig.NewHandler(t)
+		r := rig.Start(t, db, rig.Config("paddle", handler.URL))
+		for i := range 4 {
+			r.MustSend("paddle", rig.Update(fmt.Sprint("evt_", i)))
+			handler.Await(i + 1)
+		}
+		if got := rig.JSON[replayLine](r, "replay", "--source", "paddle", "--limit", "100000", "--dry-run")[0]; got.Matched != 4 {
+			t.Errorf("a large limit gave %+v", got)
+		}
+		expectRefusal(t, r, 2, "--all", "replay", "--limit", "2", "--yes")
+		r.CLI("destinations", "create", "paddle/later", "--url", later.URL)
+		r.CLI("replay", "--destination", "paddle/later", "--limit", "2", "--force", "--yes", "--wait")
+		if got, want := weirIDs(later.Received()), weirIDs(handler.Received()[2:]); !slices.Equal(got, want) {
+			t.Errorf("it replayed %v, want %v", got, want)
+		}
+	})
+}
+
+func TestErasingFindsAllThatAScanDoes(t *testing.T) {
+	t.Parallel()
+	storetest.OnBoth(t, func(t *testing.T, db storetest.Database) {
+		r := rig.Start(t, db, rig.Config("paddle", rig.NewHandler(t).URL))
+		for _, body := range []string{
+			`{"event_id":"evt_field","event_type":"customer.created","data":{"id":"ctm_1","email":"ada@example.com"}}`,
+			`{"event_id":"evt_escaped","data":{"note":"ada\u0040example.com"}}`,
+			`{"event_id":"evt_line","data":{"note":"from\nada@example.com"}}`,
+			`kind=sale&buyer=ada%40example.com`,
+			`{"event_id":"evt_stranger","data":{"note":"nada\u0040example.com"}}`,
+		} {
+			r.MustSend("paddle", rig.Body([]byte(body)))
+		}
+		if said := r.Run("events", "list", "--search", "ada@example.com").Stderr; !strings.Contains(said, "--scan") {
+			t.Errorf("the index's answer does not say that there may be more: %q", said)
+		}
+		erased := rig.JSON[control.Erased](r, "events", "erase", "--customer", "ada@example.com", "--scan", "--yes")[0]
+		if left := withPayloads(r); erased.Events != 4 || !slices.Equal(left, []string{"evt_stranger"}) {
+			t.Errorf("%d were erased, and %v have payloads", erased.Events, left)
+		}
+	})
+}
