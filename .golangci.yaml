@@ -72,7 +72,7 @@ linters:
         start:
           files: ["**/internal/**", "!**/internal/{cli,demo}/**", "!$test"]
           deny:
-            - {pkg: github.com/weirhq/weir/internal/cli, desc: only main imports the commands}
+            - {pkg: github.com/weirhq/weir/internal/cli$, desc: only main imports the commands}
             - {pkg: github.com/weirhq/weir/internal/server, desc: only commands start a server}
   exclusions:
     generated: strict

@@ -17,6 +17,10 @@ lint:
 soak:
 	go test ./test/soak -v -count=1 -timeout 0 -run TestSoak -soak.seed 0 -soak.for $(or $(FOR),10m) -soak.patience 4s
 
+# About an hour. BENCH chooses benchmarks, as in BENCH=Relay/sqlite/standard.
+bench:
+	go test -p 1 -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count 3 -timeout 0 ./test/bench
+
 generate:
 	go generate ./...
 

@@ -24,8 +24,6 @@ type router struct {
 	huma    huma.API
 	mux     *http.ServeMux
 	control *control.Control
-	// open holds the patterns that need no token.
-	open map[string]bool
 	// tag is the subject whose routes are being added.
 	tag string
 }
@@ -47,7 +45,7 @@ func New(c *control.Control) http.Handler {
 	// A misspelt filter must not select everything.
 	config.RejectUnknownQueryParameters = true
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
-	r := &router{mux: http.NewServeMux(), control: c, open: map[string]bool{"GET " + Prefix + documentPath + ".json": true}}
+	r := &router{mux: http.NewServeMux(), control: c}
 	r.huma = humago.NewWithPrefix(r.mux, Prefix, config)
 	for _, add := range subjects {
 		add(r)
@@ -67,12 +65,6 @@ func route[In, Out any](r *router, pattern, summary string, do operation[In, Out
 	})
 }
 
-// openRoute is route for an operation that needs no token. Its actor is nobody.
-func openRoute[In, Out any](r *router, pattern, summary string, do operation[In, Out]) {
-	r.open[strings.Replace(pattern, " ", " "+Prefix, 1)] = true
-	route(r, pattern, summary, do)
-}
-
 // routeRaw is route for an answer in huma's own terms, such as bytes or a *huma.StreamResponse.
 func routeRaw[In, Out any](r *router, pattern, summary string, do func(context.Context, control.Actor, In) (*Out, error)) {
 	method, path, _ := strings.Cut(pattern, " ")
@@ -80,13 +72,11 @@ func routeRaw[In, Out any](r *router, pattern, summary string, do func(context.C
 		OperationID: huma.GenerateOperationID(method, path, new(Out)), Method: method, Path: path, Summary: summary,
 		Tags: []string{r.tag}, MaxBodyBytes: maxBody + 1, DefaultStatus: http.StatusOK,
 	}
-	if !r.open[method+" "+Prefix+path] {
-		op.Security = []map[string][]string{{"token": {}}}
-		op.Parameters = []*huma.Param{{
-			Name: workspaceParameter, In: "query", Description: "The token's own by default, or for the operator the home workspace",
-			Schema: r.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[string](), false, ""),
-		}}
-	}
+	op.Security = []map[string][]string{{"token": {}}}
+	op.Parameters = []*huma.Param{{
+		Name: workspaceParameter, In: "query", Description: "The token's own by default, or for the operator the home workspace",
+		Schema: r.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[string](), false, ""),
+	}}
 	huma.Register(r.huma, op, func(ctx context.Context, in *In) (*Out, error) {
 		out, err := do(ctx, actorOf(ctx), *in)
 		if err != nil {

@@ -47,7 +47,7 @@ func (r *router) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 func (r *router) admit(w http.ResponseWriter, request *http.Request) (*http.Request, error) {
 	var actor control.Actor
 	_, pattern := r.mux.Handler(request)
-	if !r.open[pattern] {
+	if pattern != "GET "+Prefix+documentPath+".json" {
 		var err error
 		if actor, err = r.control.Authenticate(request.Context(), Bearer(request)); err != nil {
 			return nil, err

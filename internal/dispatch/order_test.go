@@ -201,11 +201,12 @@ func TestALongLaneGoesInOrderAndDelaysNobody(t *testing.T) {
 		w.pass(2 * time.Second)
 		last, others := "", 0
 		for _, c := range w.seen() {
-			if c.Header.Get("Weir-Entity") != "sub_hot" {
+			switch {
+			case c.Header.Get("Weir-Entity") != "sub_hot":
 				others++
-			} else if c.id() <= last {
+			case c.id() <= last:
 				t.Fatalf("%s came after %s", c.id(), last)
-			} else {
+			default:
 				last = c.id()
 			}
 		}

@@ -9,12 +9,15 @@ import (
 	"time"
 )
 
-// Row identities. They are never reused.
 type (
-	WorkspaceID   int64
-	SourceID      int64
+	// A WorkspaceID, like the other ids of settings, is never reused.
+	WorkspaceID int64
+	// A SourceID stays with its name, also while the source is removed.
+	SourceID int64
+	// A DestinationID stays with its name, and so do its queue and watermarks.
 	DestinationID int64
-	ChannelID     int64
+	// A ChannelID stays with its name.
+	ChannelID int64
 )
 
 // An EventID is the microsecond of an event's arrival followed by the number

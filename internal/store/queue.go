@@ -41,7 +41,8 @@ type Due struct {
 // DueAfter returns the next pending deliveries by due time, whether or not that has come.
 func (s *Store) DueAfter(ctx context.Context, destination relay.DestinationID, after Due, limit int) ([]Due, error) {
 	return collect(ctx, s.db, func(rows *sql.Rows) (due Due, err error) {
-		return due, rows.Scan((*storedTime)(&due.At), (*int64)(&due.Event), (*int64)(&due.Lane))
+		err = rows.Scan((*storedTime)(&due.At), (*int64)(&due.Event), (*int64)(&due.Lane))
+		return due, err
 	}, `SELECT due_at, event_id, lane FROM deliveries
 		WHERE destination_id = $1 AND status = 'pending' AND (due_at, event_id) > ($2, $3)
 		ORDER BY due_at, event_id LIMIT $4`, destination, micros(after.At), after.Event, limit)
@@ -138,7 +139,8 @@ func (s *Store) OldestDue(ctx context.Context) (map[relay.DestinationID]time.Tim
 // Waiting counts a destination's pending and held deliveries. It reads each one's index entry.
 func (s *Store) Waiting(ctx context.Context, destination relay.DestinationID) (int64, error) {
 	var n int64
-	return n, queryRow(ctx, s.db, `SELECT count(*) FROM deliveries WHERE destination_id = $1 AND status = 'pending'`, destination).scan(&n)
+	err := queryRow(ctx, s.db, `SELECT count(*) FROM deliveries WHERE destination_id = $1 AND status = 'pending'`, destination).scan(&n)
+	return n, err
 }
 
 // Healths returns the streaks of the given destinations, or with none given of all. Healthy ones may be absent.
@@ -195,10 +197,11 @@ func (s *Store) Deliveries(ctx context.Context, events ...relay.EventID) ([]*rel
 func (s *Store) Attempts(ctx context.Context, event relay.EventID, destination relay.DestinationID, limit int) ([]relay.Attempt, error) {
 	attempts, err := collect(ctx, s.db, func(rows *sql.Rows) (a relay.Attempt, err error) {
 		var sealed []byte
-		if err := rows.Scan(&a.Number, &a.Cause, &a.Stale, (*storedTime)(&a.At), &a.Duration, &a.Code, &sealed); err != nil {
+		var took int64
+		if err := rows.Scan(&a.Number, &a.Cause, &a.Stale, (*storedTime)(&a.At), &took, &a.Code, &sealed); err != nil {
 			return a, err
 		}
-		a.Duration *= time.Microsecond
+		a.Duration = time.Duration(took) * time.Microsecond
 		err = s.openAnswer(sealed, answerIdentity(event, destination, a.Number), &a.Answer)
 		return a, err
 	}, `SELECT number, cause, stale, at, duration, code, sealed FROM attempts

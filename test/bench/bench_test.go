@@ -146,7 +146,7 @@ func sizeOf(b *testing.B, dir string) (size int64) {
 }
 
 func durablePostgres(t testing.TB) storetest.Database {
-	return storetest.NewServer(t, "fsync=on", "synchronous_commit=on", "full_page_writes=on", "shared_buffers=128MB").NewDatabase(t)
+	return storetest.NewServer(t, "fsync = on", "shared_buffers = 128MB").NewDatabase(t)
 }
 
 func BenchmarkRelay(b *testing.B) {

@@ -60,7 +60,7 @@ func TestASourceFromCreationToRemoval(t *testing.T) {
 		s.fails(1, "destinations test shop/app", "404", "bad deploy")
 		audit := s.CLI("audit", "--json")
 		s.contains(audit, "source.create", "source.rotate_secret", "destination.show_secret", "destination.pause", "source.remove")
-		s.lacks(audit+s.Relay.Log(), old, made.NewSecret, "hush")
+		s.lacks(audit+s.Log(), old, made.NewSecret, "hush")
 	})
 }
 

@@ -118,12 +118,12 @@ func (u *upkeepBench) beside(work func()) {
 	var done atomic.Bool
 	inFlight, began := make(chan struct{}, mostInFlight), time.Now()
 	senders.Go(func() {
-		for i := time.Duration(0); !done.Load() && i*interval < longest; i++ {
-			due := began.Add(i * interval)
+		for offset := time.Duration(0); !done.Load() && offset < longest; offset += interval {
+			due := began.Add(offset)
 			time.Sleep(time.Until(due))
 			inFlight <- struct{}{}
 			senders.Go(func() {
-				u.MustSend("paddle", rig.Update(fmt.Sprint("evt_", int64(i))))
+				u.MustSend("paddle", rig.Update(fmt.Sprint("evt_", int64(offset))))
 				<-inFlight
 				mu.Lock()
 				defer mu.Unlock()
