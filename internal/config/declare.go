@@ -214,7 +214,7 @@ func (r *reader) secretFile(field, path string) string {
 	switch {
 	case strings.Contains(secret, "\n") && !strings.HasPrefix(secret, "-----BEGIN"):
 		r.fail(field, "the file has several lines; it must hold one secret and nothing else")
-	case len(secret) > 1 && strings.Contains(`"'`, secret[:1]) && strings.HasSuffix(secret, secret[:1]):
+	case len(secret) > 1 && (secret[0] == '"' || secret[0] == '\'') && strings.HasSuffix(secret, secret[:1]):
 		r.fail(field, "the secret in the file is in quotes; remove them or, if they are part of it, use secret")
 	}
 	return secret

@@ -93,6 +93,19 @@ func TestALateCreationIsFlaggedAndRepaired(t *testing.T) {
 	})
 }
 
+func TestAFarFutureTimeIsNeitherAWatermarkNorAHeader(t *testing.T) {
+	simulate(t, "paddle", app(nil), func(w *world) {
+		w.send(update("future", "sub_1", 100*24*60*60))
+		w.pass(time.Second)
+		w.send(update("present", "sub_1", 1))
+		w.pass(time.Second)
+		w.expect("future", "present")
+		if at := w.seen()[0].Header.Get("Weir-Occurred-At"); at != "" {
+			t.Errorf("the handler was told %s", at)
+		}
+	})
+}
+
 func TestAnEventBehindOneThatTimedOutIsFlagged(t *testing.T) {
 	simulate(t, "paddle", app(nil), func(w *world) {
 		w.answer(func(call) relay.Answer { return timedOut })

@@ -94,7 +94,8 @@ func (t *turn) request(endpoint *provider.Endpoint, attempt *relay.Attempt) rela
 	if t.event.Entity != "" {
 		set("Weir-Entity", t.event.Entity)
 	}
-	if !t.event.OccurredAt.IsZero() {
+	// A time in the far future would freeze the handler's own version guard.
+	if policy.Believable(t.event.OccurredAt, t.event.ID.Time()) {
 		set("Weir-Occurred-At", t.event.OccurredAt.UTC().Format(time.RFC3339Nano))
 	}
 	if attempt.Stale {

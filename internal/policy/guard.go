@@ -123,8 +123,8 @@ func Accept(d *relay.Delivery, mark relay.Watermark, mode relay.StaleMode) (rela
 		mark.Top = e
 	}
 	if newest && repeatable(e.Kind) {
-		twins := slices.DeleteFunc(slices.Clone(mark.Repairs), func(s relay.Stamp) bool { return !Twins(s, e) })
-		mark.Repairs = append(twins, e)
+		mark.Repairs = slices.DeleteFunc(slices.Clone(mark.Repairs), func(s relay.Stamp) bool { return !Twins(s, e) })
+		mark.Repairs = append(mark.Repairs, e)
 	}
 	return mark, repairs
 }

@@ -24,13 +24,18 @@ const (
 func StampOf(id relay.EventID, facts *relay.Facts) relay.Stamp {
 	arrival := id.Time()
 	stamp := relay.Stamp{Event: id, At: arrival.UnixNano(), Kind: facts.Kind}
-	if facts.Entity == "" || facts.OccurredAt.Unix() <= 0 || facts.OccurredAt.After(arrival.Add(farFuture)) {
+	if facts.Entity == "" || !Believable(facts.OccurredAt, arrival) {
 		return stamp
 	}
 	stamp.At, stamp.Timed = facts.OccurredAt.UnixNano(), true
 	stamp.Snapshot, stamp.Ended = facts.Snapshot, facts.Ended
 	stamp.Type, stamp.State, stamp.Twin = uint32(hash(facts.Type)), uint32(hash(facts.Status)), hash(facts.Twin)
 	return stamp
+}
+
+// Believable reports whether an event's own time is fit to order it by.
+func Believable(occurredAt, arrival time.Time) bool {
+	return occurredAt.Unix() > 0 && !occurredAt.After(arrival.Add(farFuture))
 }
 
 func hash(text string) uint64 {

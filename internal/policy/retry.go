@@ -22,12 +22,12 @@ func Backoff(retry relay.Retry, retries int, chance float64) time.Duration {
 }
 
 // grow multiplies start by factor, steps times, without passing limit or overflowing.
-func grow(start, factor time.Duration, steps int, limit time.Duration) time.Duration {
+func grow(start time.Duration, factor int64, steps int, limit time.Duration) time.Duration {
 	for ; steps > 0; steps-- {
-		if start > limit/factor {
+		if start > limit/time.Duration(factor) {
 			return limit
 		}
-		start *= factor
+		start *= time.Duration(factor)
 	}
 	return min(start, limit)
 }
