@@ -60,7 +60,7 @@ func (w *world) reject(status int, wellFormed bool) {
 var never = time.Now().Add(1000 * time.Hour)
 
 func TestSilentSource(t *testing.T) {
-	onBoth(t, func(t *testing.T, w *world) {
+	onBoth(t, func(_ *testing.T, w *world) {
 		now, m := time.Now(), w.monitor(never)
 		w.expect(m, now.Add(900*time.Hour))
 		w.edit(func(ctx context.Context, e *store.Editor) error {
@@ -103,7 +103,7 @@ func TestRejectingSource(t *testing.T) {
 }
 
 func TestSourceWithTheWrongProvider(t *testing.T) {
-	onBoth(t, func(t *testing.T, w *world) {
+	onBoth(t, func(_ *testing.T, w *world) {
 		m := w.monitor(never)
 		for _, status := range []int{http.StatusMethodNotAllowed, http.StatusUnauthorized, http.StatusUnauthorized} {
 			w.reject(status, false)
@@ -115,7 +115,7 @@ func TestSourceWithTheWrongProvider(t *testing.T) {
 }
 
 func TestBacklog(t *testing.T) {
-	onBoth(t, func(t *testing.T, w *world) {
+	onBoth(t, func(_ *testing.T, w *world) {
 		now, m := time.Now(), w.monitor(never)
 		first, second := w.accept(now), w.accept(now.Add(20*time.Minute))
 		w.expect(m, now.Add(59*time.Minute))
@@ -136,7 +136,7 @@ func TestBacklog(t *testing.T) {
 }
 
 func TestAnOutageIsNotAlsoABacklogOrStuck(t *testing.T) {
-	onBoth(t, func(t *testing.T, w *world) {
+	onBoth(t, func(_ *testing.T, w *world) {
 		now := time.Now()
 		m, delivery := w.monitor(now), w.accept(now)
 		w.settle(store.Outcome{Delivery: delivery, Health: &relay.Health{Failures: 20, FailingSince: now, PausedAt: now}}, relay.StatusPending)
@@ -164,7 +164,7 @@ func TestStuckDispatcher(t *testing.T) {
 }
 
 func TestRemovedWithDeliveriesWaiting(t *testing.T) {
-	onBoth(t, func(t *testing.T, w *world) {
+	onBoth(t, func(_ *testing.T, w *world) {
 		now := time.Now()
 		m := w.monitor(now)
 		w.edit(func(ctx context.Context, e *store.Editor) error { return e.RemoveSource(ctx, w.source.ID) })
@@ -179,7 +179,7 @@ func TestDisk(t *testing.T) {
 	if free, total, err := DiskSpace(t.TempDir()); err != nil || free == 0 || free > total {
 		t.Errorf("%d free of %d, %v", free, total, err)
 	}
-	onBoth(t, func(t *testing.T, w *world) {
+	onBoth(t, func(_ *testing.T, w *world) {
 		m := w.monitor(never)
 		var want []relay.AlertType
 		for i, step := range []struct {

@@ -95,7 +95,15 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 	for _, build := range subcommands[use] {
 		command.AddCommand(build())
 	}
+	for _, child := range command.Commands() {
+		child.Aliases = append(child.Aliases, synonyms[child.Name()]...)
+	}
 	return command
+}
+
+// synonyms spare people from remembering which verb a subject uses.
+var synonyms = map[string][]string{
+	"edit": {"update"}, "update": {"edit"}, "remove": {"delete", "rm"}, "delete": {"remove", "rm"}, "list": {"ls"},
 }
 
 var subcommands = map[string][]func() *cobra.Command{}

@@ -196,7 +196,7 @@ func (r *rehearsal) send(ctx context.Context, event sample.Event, style style) (
 	case r.timedOut(result):
 		return result, errors.New("the handler gave " + result.Error + ", so the remaining checks were not run")
 	case len(r.timed) == 0:
-		return result, fmt.Errorf("cannot reach %s: %s. Is the handler running there?", transport.RedactURL(r.URL), result.Error) //nolint:staticcheck // a whole message
+		return result, fmt.Errorf("cannot reach %s: %s. Is the handler running there?", transport.RedactURL(r.URL), result.Error)
 	}
 	return result, fmt.Errorf("the handler stopped answering at %s: %s. Its log may show a crash", event.Name(), result.Error)
 }

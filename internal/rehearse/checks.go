@@ -36,7 +36,7 @@ func (r *rehearsal) hasState(id CheckID) bool {
 func (r *rehearsal) blind(id CheckID, what, state string) {
 	r.report.skip(id, fmt.Sprintf("%s left the state at %s.", what, excerpt(state)))
 	r.trouble = cmp.Or(r.trouble, errors.New("the state does not show the handler's work. Is its URL or command right? "+
-		"Does the handler skip customers that it does not know (see --customer and --custom), or work long after it answers (see --settle)?")) //nolint:staticcheck // a whole message
+		"Does the handler skip customers that it does not know (see --customer and --custom), or work long after it answers (see --settle)?"))
 }
 
 func (r *rehearsal) checkRepeats(ctx context.Context, first *checkout) error {

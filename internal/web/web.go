@@ -52,11 +52,12 @@ func (d *dashboard) handle(serve page) http.Handler {
 		v := &visit{dashboard: d, ctx: r.Context(), w: w, r: r}
 		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 		err := r.ParseForm()
-		if errors.As(err, new(*http.MaxBytesError)) {
+		switch {
+		case errors.As(err, new(*http.MaxBytesError)):
 			err = &control.Error{Kind: control.KindTooLarge, Message: "the form is larger than 1 MiB", Hint: "go back and shorten it"}
-		} else if err != nil {
+		case err != nil:
 			err = &control.Error{Kind: control.KindInvalid, Message: "the address or the form is not properly encoded"}
-		} else {
+		default:
 			err = serve(v)
 		}
 		if err != nil {
