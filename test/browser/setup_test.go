@@ -103,7 +103,9 @@ func TestOneTimeLinkAndSigningOut(t *testing.T) {
 	// Fetching it, as a chat program does, must not spend it.
 	rig.Get(r.AdminURL(link.Path))
 	b := newTab(t, r)
+	// A blank page counts as another site, so the link asks first.
 	b.open(link.Path)
+	b.follow("Continue")
 	b.see("Nothing needs your attention")
 
 	b.tick("#account summary")
