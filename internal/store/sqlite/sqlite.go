@@ -132,6 +132,9 @@ func jsonList[ID ~int64](ids []ID) string {
 
 // Migrate implements store.Engine. The directory's lock keeps others out.
 func (e *Engine) Migrate(ctx context.Context, run func(*sql.DB) error) error {
+	e.turn <- struct{}{}
+	defer func() { <-e.turn }()
+	e.dropWriter()
 	if err := run(e.writers); err != nil {
 		return err
 	}
