@@ -26,7 +26,10 @@ var internalKeys = []string{"home_workspace", "origin", "unverified", "restricte
 
 // showable matches the keys that may be repeated in a message. With a missing
 // space or comma, a key can be half of a secret.
-var showable = regexp.MustCompile(`^[\pL\pN_ /-]{1,64}$`)
+func showable(key string) bool { return len(key) <= 64 && plainWords.MatchString(key) }
+
+// A count in the pattern would make its program 64 times the size: megabytes, with these classes.
+var plainWords = regexp.MustCompile(`^[\pL\pN_ /-]+$`)
 
 type pair struct{ key, value *yaml.Node }
 
@@ -125,7 +128,7 @@ func (r *reader) unknownKey(entry pair, field string, known []string) {
 		r.failed[child(field, meant)] = true
 	}
 	what := "unknown key"
-	if showable.MatchString(written) && (meant != "" || !isNull(entry.value)) {
+	if showable(written) && (meant != "" || !isNull(entry.value)) {
 		what += " " + strconv.Quote(written)
 	} else if strings.TrimLeft(written, "\u00a0") != written {
 		advice = "it is indented with non-breaking spaces; use ordinary ones"
@@ -256,7 +259,7 @@ func setPrefix(prefix *netip.Prefix, text string) (err error) {
 }
 
 func child(field, key string) string {
-	if !showable.MatchString(key) {
+	if !showable(key) {
 		key = "?"
 	}
 	if field == "" {

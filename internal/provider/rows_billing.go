@@ -31,7 +31,7 @@ var paddle = &Provider{
 	identity: identity{
 		id: "event_id", eventType: "event_type", entity: "data.id", time: "occurred_at", status: "data.status", twin: "data.updated_at",
 		related:   []place{"data.subscription_id", "data.transaction_id"},
-		customers: []place{"data.customer_id", "data.email"},
+		customers: []place{"data.customer_id", "data.email", "data.custom_data.email"},
 		kinds: []rule{
 			snapshots(relay.KindState, "subscription.updated", "transaction.updated", "customer.updated", "address.updated",
 				"business.updated", "product.updated", "price.updated", "discount.updated"),

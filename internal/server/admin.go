@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"sync"
 
 	"github.com/weirhq/weir/internal/api"
 	"github.com/weirhq/weir/internal/web"
@@ -12,7 +13,9 @@ func (s *Server) adminHandler() http.Handler {
 	mux.HandleFunc("GET /healthz", serveHealth)
 	mux.HandleFunc("GET /readyz", s.serveReadiness)
 	mux.Handle("GET /metrics", api.Metrics(s.control, s.metrics, s.options.MetricsToken))
-	mux.Handle("/api/", api.New(s.control))
+	// The API's schemas take megabytes, which a relay that nobody asks can do without.
+	routes := sync.OnceValue(func() http.Handler { return api.New(s.control) })
+	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) { routes().ServeHTTP(w, r) })
 	mux.Handle("/", web.New(s.control, s.receiver.ClientAddress))
 	return mux
 }

@@ -45,7 +45,7 @@ func (s *Server) applyConfig(ctx context.Context, declaration *relay.Declaration
 	return s.store.EnsureHome(ctx)
 }
 
-// Reload applies the config file again, and reads the certificates anew. On an error, what runs is unchanged.
+// Reload applies the config file again, and reads the certificates anew. On an error, the running config stays.
 func (s *Server) Reload(ctx context.Context) error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
