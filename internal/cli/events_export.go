@@ -51,7 +51,7 @@ func exportEvents(ctx context.Context, s *session, filter control.EventFilter, t
 	})
 	progress.clear()
 	if err = errors.Join(err, out.Flush()); err == nil && !s.asJSON {
-		s.note("Exported %s %s, not encrypted.", count(events), english.PluralWord(int(events), "event", ""))
+		s.note("Exported %s %s, not encrypted.", count(events), english.PluralWord(events, "event", ""))
 	}
 	return err
 }

@@ -10,7 +10,7 @@ import (
 )
 
 type (
-	// A WorkspaceID, like the other ids of settings, is never reused.
+	// A WorkspaceID is never reused, and nor are the other ids of settings.
 	WorkspaceID int64
 	// A SourceID stays with its name, also while the source is removed.
 	SourceID int64

@@ -13,7 +13,8 @@ import (
 // AppliedConfig returns the path of the config file that was last applied, if one was.
 func (s *Store) AppliedConfig(ctx context.Context) (string, error) {
 	var path string
-	return path, queryRow(ctx, s.db, `SELECT config_path FROM installation`).scan(&path)
+	err := queryRow(ctx, s.db, `SELECT config_path FROM installation`).scan(&path)
+	return path, err
 }
 
 // Apply makes the store say what a config file says. What the file declared

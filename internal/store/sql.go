@@ -83,7 +83,10 @@ func collect[T any](ctx context.Context, q Querier, scan func(*sql.Rows) (T, err
 
 // Column returns the values of a query that has one column.
 func Column[T any](ctx context.Context, q Querier, query string, args ...any) ([]T, error) {
-	return collect(ctx, q, func(rows *sql.Rows) (value T, err error) { return value, rows.Scan(&value) }, query, args...)
+	return collect(ctx, q, func(rows *sql.Rows) (value T, err error) {
+		err = rows.Scan(&value)
+		return value, err
+	}, query, args...)
 }
 
 // A row is the only result of a query.
