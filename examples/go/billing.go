@@ -76,7 +76,7 @@ func (b billing) apply(ctx context.Context, c change) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback()
+	defer func() { _ = tx.Rollback() }()
 
 	// The insert is the check. With a SELECT first, two overlapping copies would both pass.
 	claim, err := tx.ExecContext(ctx, `INSERT INTO processed_events (event_key) VALUES ($1) ON CONFLICT DO NOTHING`, c.key)
