@@ -39,7 +39,8 @@ func TestFindingACustomersEvent(t *testing.T) {
 		// By keyboard alone. Unlike a real keyboard, chromedp types the slash that the page has taken.
 		b.do(chromedp.KeyEvent("/\bWanted@example.com"))
 		b.leave(func() { b.do(chromedp.KeyEvent("\r")) })
-		b.rows(1)
+		// The sample checkout passes the address as custom data, so it finds the payment too.
+		b.rows(len(requests) / 2)
 		b.await(`location.search === "?search=Wanted%40example.com"`)
 		b.do(chromedp.KeyEvent("j"))
 		b.leave(func() { b.do(chromedp.KeyEvent("\r")) })

@@ -20,8 +20,13 @@ var (
 		if path := os.Getenv("WEIR_TEST_BINARY"); path != "" {
 			return path, nil
 		}
+		// The test may be in another module, which does not list all that the product needs.
+		root, err := exec.CommandContext(context.Background(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/weirhq/weir").Output()
+		if err != nil {
+			return "", fmt.Errorf("find the checkout: %w", err)
+		}
 		path := filepath.Join(buildDir, "weir")
-		output, err := exec.CommandContext(context.Background(), "go", "build", "-o", path, "github.com/weirhq/weir/cmd/weir").CombinedOutput()
+		output, err := exec.CommandContext(context.Background(), "go", "build", "-C", strings.TrimSpace(string(root)), "-o", path, "./cmd/weir").CombinedOutput()
 		if err != nil {
 			return "", fmt.Errorf("build weir: %w\n%s", err, output)
 		}
