@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/weirhq/weir/internal/provider"
@@ -8,7 +9,21 @@ import (
 	"github.com/weirhq/weir/internal/sample"
 )
 
+// paddleItems is an event of 2 KB whose bulk is in a list that no fact comes from.
+var paddleItems = `{"event_id":"evt_01hv8x2acma2gz3he8d6g4vd7e","event_type":"subscription.updated","occurred_at":"2027-01-15T08:00:00.123456Z",` +
+	`"notification_id":"ntf_5d1c0e7a9b3f2468","data":{"id":"sub_9e3779b97f4a7c1512345678","status":"active","custom_data":{"ref":"order-0000000001"},"items":[` +
+	strings.Repeat(`{"price":{"id":"pri_0f1e2d3c4b5a6978","product_id":"pro_8796a5b4c3d2e1f0","description":"Team plan, billed monthly",`+
+		`"tax_mode":"account_setting","billing_cycle":{"interval":"month","frequency":1},"unit_price":{"amount":"49000","currency_code":"USD"}},`+
+		`"status":"active","quantity":3,"recurring":true},`, 6) + `{"quantity":1}]}}`
+
 func eachSample(b *testing.B, run func(*testing.B, *provider.Endpoint, *relay.Payload)) {
+	measure := func(b *testing.B, name string, req *relay.Request) {
+		e := endpoint(b, name, oldSecret)
+		b.ReportAllocs()
+		b.SetBytes(int64(len(req.Body)))
+		run(b, e, stored(b, e, signed(b, e, req), now))
+	}
+	b.Run("paddle-items", func(b *testing.B) { measure(b, "paddle", post(paddleItems)) })
 	for name, eventType := range map[string]string{
 		"paddle": "subscription.updated", "lemonsqueezy": "subscription_updated", "stripe": "customer.subscription.updated", "shopify": "orders/updated",
 	} {
@@ -17,10 +32,7 @@ func eachSample(b *testing.B, run func(*testing.B, *provider.Endpoint, *relay.Pa
 			if err != nil {
 				b.Fatal(err)
 			}
-			e := endpoint(b, name, oldSecret)
-			b.ReportAllocs()
-			b.SetBytes(int64(len(event.Body)))
-			run(b, e, stored(b, e, signed(b, e, &event.Request), now))
+			measure(b, name, &event.Request)
 		})
 	}
 }

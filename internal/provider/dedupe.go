@@ -90,6 +90,9 @@ const (
 	maxCanonicalSize  = 1 << 20
 )
 
+// A member is a JSON value, with its key if it is in an object.
+type member struct{ key, raw string }
+
 // appendCanonical writes a JSON value so that key order, spacing and string
 // escapes make no difference. It leaves out the member at the dotted path.
 func (m *message) appendCanonical(to []byte, raw, without string, depth int) []byte {
@@ -101,26 +104,26 @@ func (m *message) appendCanonical(to []byte, raw, without string, depth int) []b
 		return appendField(append(to, '='), value.Raw)
 	}
 	skip, deeper, _ := strings.Cut(without, ".")
-	first := len(m.nodes)
-	value.ForEach(func(key, member gjson.Result) bool {
+	first := len(m.members)
+	value.ForEach(func(key, inner gjson.Result) bool {
 		if without == "" || key.Str != without {
-			m.nodes = append(m.nodes, node{key: key.Str, raw: member.Raw})
+			m.members = append(m.members, member{key.Str, inner.Raw})
 		}
 		return true
 	})
-	end := len(m.nodes)
+	end := len(m.members)
 	if value.IsObject() {
-		slices.SortFunc(m.nodes[first:], func(a, b node) int { return strings.Compare(a.key, b.key) })
+		slices.SortFunc(m.members[first:], func(a, b member) int { return strings.Compare(a.key, b.key) })
 	}
 	to = binary.AppendUvarint(append(to, raw[0]), uint64(end-first)) //nolint:gosec // a count
 	for i := first; i < end; i++ {
-		member, inner := m.nodes[i], ""
-		if member.key == skip {
+		next, inner := m.members[i], ""
+		if next.key == skip {
 			inner = deeper
 		}
-		to = m.appendCanonical(appendField(to, member.key), member.raw, inner, depth+1)
+		to = m.appendCanonical(appendField(to, next.key), next.raw, inner, depth+1)
 	}
-	clear(m.nodes[first:])
-	m.nodes = m.nodes[:first]
+	clear(m.members[first:])
+	m.members = m.members[:first]
 	return to
 }

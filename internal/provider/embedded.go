@@ -59,7 +59,7 @@ func verifyMailgun(_ *Endpoint, m *message, keys []*key, _ time.Time) (*key, err
 func signMailgun(m *message, k *key, now time.Time) error {
 	timestamp, token := unixSeconds.format(now), strings.ToLower(rand.Text() + rand.Text())[:50]
 	signature := hex.EncodeToString(hmacOf(sha256.New, k.material, timestamp, token))
-	if m.parse(); len(m.nodes) > 0 || !m.isForm() {
+	if m.isJSON() || !m.isForm() {
 		return setJSON(m.Request, "signature", fmt.Sprintf(`{"timestamp":%q,"token":%q,"signature":%q}`, timestamp, token, signature))
 	}
 	m.fields.Set("timestamp", timestamp)

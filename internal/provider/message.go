@@ -2,7 +2,6 @@ package provider
 
 import (
 	"bytes"
-	"encoding/json"
 	"io"
 	"mime"
 	"mime/multipart"
@@ -25,38 +24,27 @@ const signedID place = "signed:id"
 
 const (
 	byteOrderMark = "\ufeff"
-	// maxRemembered bounds the members kept for one JSON object. A larger one is scanned for each look-up.
-	maxRemembered = 256
-	// maxRecursion is the nesting that gjson's validator, which recurses, is trusted with.
-	maxRecursion = 1000
 	// maxParts bounds the parts read from a multipart form.
 	maxParts = 1000
 )
 
-// A message is a request being read. It parses the body only when asked, and
-// remembers each JSON object that it has opened, so that many look-ups cost one pass.
+// A message is a request being read. It parses the body once, and only when asked.
 type message struct {
 	*relay.Request
 	// scheme is the one that verified the request or, failing that, seems to sign it.
 	scheme *scheme
 
-	parsed bool
-	// nodes[0] is the document, if there is one. Their text is the body's own memory.
-	nodes  []node
-	fields url.Values
+	parsed   bool
+	document document
+	fields   url.Values
 	// partial says that fields does not hold all of the form.
 	partial bool
 	// scratch is reused for text that is hashed.
 	scratch []byte
+	// members is reused for the members of JSON that is hashed.
+	members []member
 	// signed holds the request that Forward is signing, which saves allocating it.
 	signed relay.Request
-}
-
-// A node is a JSON value. Once it is opened, its members are nodes[first:end].
-type node struct {
-	key, raw   string
-	first, end int
-	large      bool
 }
 
 var messages = sync.Pool{New: func() any { return new(message) }}
@@ -68,12 +56,12 @@ func open(req *relay.Request) *message {
 }
 
 func (m *message) close() {
-	clear(m.nodes)
+	m.document.dropFrom(root)
 	// A rare huge body must not leave its buffers in the pool.
-	if cap(m.scratch) > 64<<10 || cap(m.nodes) > 4<<10 {
-		m.scratch, m.nodes = nil, nil
+	if cap(m.scratch) > 64<<10 || cap(m.members) > 4<<10 {
+		m.scratch, m.members = nil, nil
 	}
-	*m = message{nodes: m.nodes[:0], scratch: m.scratch[:0]}
+	*m = message{document: m.document, scratch: m.scratch[:0], members: m.members}
 	messages.Put(m)
 }
 
@@ -116,19 +104,13 @@ func (m *message) parse() {
 }
 
 func (m *message) useJSON(text string) bool {
-	text = strings.TrimLeft(text, " \t\r\n")
-	if text == "" || text[0] != '{' && text[0] != '[' || !validJSON(text) {
-		return false
-	}
-	m.nodes = append(m.nodes, node{raw: text})
-	return true
+	text = strings.TrimLeft(text, jsonSpace)
+	return text != "" && (text[0] == '{' || text[0] == '[') && m.document.add(text) == root
 }
 
-func validJSON(text string) bool {
-	if strings.Count(text, "{")+strings.Count(text, "[") <= maxRecursion {
-		return gjson.Valid(text)
-	}
-	return json.Valid(asBytes(text))
+func (m *message) isJSON() bool {
+	m.parse()
+	return !m.document.empty()
 }
 
 func multipartFields(body []byte, boundary string) url.Values {
@@ -153,77 +135,14 @@ func multipartFields(body []byte, boundary string) url.Values {
 func (m *message) within(value gjson.Result) *message {
 	inner := open(m.Request)
 	inner.scheme, inner.parsed = m.scheme, true
-	inner.nodes = append(inner.nodes, node{raw: value.Raw})
+	inner.document.add(value.Raw)
 	return inner
 }
 
 // json returns the value at a dotted path. The empty path is the document.
 func (m *message) json(path string) gjson.Result {
 	m.parse()
-	if len(m.nodes) == 0 {
-		return gjson.Result{}
-	}
-	at := 0
-	for path != "" {
-		var key string
-		key, path, _ = strings.Cut(path, ".")
-		if at = m.member(at, key); at < 0 {
-			return gjson.Result{}
-		}
-	}
-	return gjson.Parse(m.nodes[at].raw)
-}
-
-// member returns the node of an object's member or an array's element, or -1.
-// Of repeated keys the last counts, as it does in handlers' parsers.
-func (m *message) member(parent int, key string) int {
-	raw := m.nodes[parent].raw
-	if raw[0] != '{' && raw[0] != '[' {
-		return -1
-	}
-	if raw[0] == '[' {
-		if key == "" || strings.Trim(key, "0123456789") != "" {
-			return -1
-		}
-		return m.adopt(gjson.Get(raw, key).Raw)
-	}
-	if m.nodes[parent].first == 0 {
-		m.remember(parent)
-	}
-	object := m.nodes[parent]
-	if object.large {
-		var found string
-		for name, value := range gjson.Parse(raw).All() {
-			if name.Str == key {
-				found = value.Raw
-			}
-		}
-		return m.adopt(found)
-	}
-	for i := object.end - 1; i >= object.first; i-- {
-		if m.nodes[i].key == key {
-			return i
-		}
-	}
-	return -1
-}
-
-func (m *message) adopt(raw string) int {
-	if raw == "" {
-		return -1
-	}
-	m.nodes = append(m.nodes, node{raw: raw})
-	return len(m.nodes) - 1
-}
-
-func (m *message) remember(object int) {
-	first := len(m.nodes)
-	gjson.Parse(m.nodes[object].raw).ForEach(func(key, value gjson.Result) bool {
-		m.nodes = append(m.nodes, node{key: key.Str, raw: value.Raw})
-		return len(m.nodes)-first < maxRemembered
-	})
-	n := &m.nodes[object]
-	n.first, n.end, n.large = first, len(m.nodes), len(m.nodes)-first == maxRemembered
+	return m.document.get(path)
 }
 
 // peek returns the text at a place. It may be the body's own memory: what is kept comes from text.
@@ -248,10 +167,10 @@ func (m *message) peekOne(at string) string {
 	if place(at) == signedID {
 		return m.Header.Get(m.scheme.idHeader)
 	}
-	if m.parse(); len(m.nodes) == 0 {
+	if !m.isJSON() {
 		return m.fields.Get(at)
 	}
-	return scalar(m.json(at))
+	return scalar(m.document.get(at))
 }
 
 func (m *message) text(at place) string { return strings.Clone(m.peek(at)) }
