@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -82,6 +83,8 @@ func (s *Store) runWriter(ctx context.Context) {
 		last := ctx.Err() != nil
 		if group := s.writer.take(last); len(group) > 0 {
 			s.commit(context.WithoutCancel(ctx), group)
+			// The senders that it woke wait on this processor, and would wait through the next commit.
+			runtime.Gosched()
 			continue
 		}
 		if last {

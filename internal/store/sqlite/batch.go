@@ -1,47 +1,57 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"github.com/weirhq/weir/internal/store"
 )
 
+var (
+	intoEvents     = newBulk(`INSERT OR FAIL INTO events (id, source_id, type, size, lane, dedupe, stamp, label, terms)`)
+	intoPayloads   = newBulk(`INSERT OR FAIL INTO payloads (event_id, sealed)`)
+	intoDeliveries = newBulk(`INSERT OR FAIL INTO deliveries (event_id, destination_id, status, reason, lane, sort_at, due_at, awaits_creation)`)
+	intoAttempts   = newBulk(`INSERT OR IGNORE INTO attempts (event_id, destination_id, number, cause, stale, at, duration, code, sealed)`)
+)
+
+// largePayload is the size from which a payload ends its statement: the driver copies all of a statement's values at once.
+const largePayload = 64 << 10
+
 func (t *tx) InsertEvents(ctx context.Context, rows []*store.EventRow) error {
-	originals, err := t.originals(ctx, rows)
-	if err != nil {
+	// A row that goes at a table's end moves no others.
+	rows = slices.SortedStableFunc(slices.Values(rows), func(a, b *store.EventRow) int { return cmp.Compare(a.ID, b.ID) })
+	if err := t.markRepeats(ctx, rows); err != nil {
 		return err
 	}
+	rows = slices.DeleteFunc(rows, func(row *store.EventRow) bool { return row.Repeat })
+	room := func(b *bulk) []any { return make([]any, 0, len(rows)*b.columns) }
+	events, payloads, deliveries := room(intoEvents), room(intoPayloads), room(intoDeliveries)
 	var keys entries
 	for _, row := range rows {
-		if row.Dedupe != nil && originals[key(row.Dedupe)] != 0 {
-			row.Repeat, row.Original = true, originals[key(row.Dedupe)]
-			continue
-		}
-		result, err := t.ExecContext(ctx, `INSERT OR IGNORE INTO events (id, source_id, type, size, lane, dedupe, stamp, label, terms)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			row.ID, row.Source, row.Type, row.Size, row.Lane, row.Dedupe, row.Stamp, row.Label, termWords(row.Terms))
-		if err != nil {
-			return err
-		}
-		if inserted, _ := result.RowsAffected(); inserted == 0 {
-			row.Repeat = true
-			continue
+		events = append(events, row.ID, row.Source, row.Type, row.Size, row.Lane, row.Dedupe, row.Stamp, row.Label, termWords(row.Terms))
+		for _, d := range row.Deliveries {
+			deliveries = append(deliveries, row.ID, d.Destination, d.Status, d.Reason, row.Lane, row.SortAt, d.DueAt, d.AwaitsCreation)
 		}
 		if row.Dedupe != nil {
-			originals[key(row.Dedupe)] = row.ID
 			keys.add(key(row.Dedupe), binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(row.ID)))
 		}
-		if _, err := t.ExecContext(ctx, `INSERT INTO payloads (event_id, sealed) VALUES (?, ?)`, row.ID, row.Payload); err != nil {
-			return err
-		}
-		for _, d := range row.Deliveries {
-			_, err := t.ExecContext(ctx, `INSERT INTO deliveries (event_id, destination_id, status, reason, lane, sort_at, due_at, awaits_creation)
-				VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, row.ID, d.Destination, d.Status, d.Reason, row.Lane, row.SortAt, d.DueAt, d.AwaitsCreation)
-			if err != nil {
+		if payloads = append(payloads, row.ID, row.Payload); len(row.Payload) >= largePayload {
+			if err := t.insert(ctx, intoPayloads, payloads); err != nil {
 				return err
 			}
+			payloads = payloads[:0]
 		}
+	}
+	if err := t.insert(ctx, intoPayloads, payloads); err != nil {
+		return err
+	}
+	if err := t.insert(ctx, intoEvents, events); err != nil {
+		return err
+	}
+	if err := t.insert(ctx, intoDeliveries, deliveries); err != nil {
+		return err
 	}
 	if err := t.engine.dedupeKeys.write(ctx, t, keys); err != nil {
 		return err
@@ -49,44 +59,71 @@ func (t *tx) InsertEvents(ctx context.Context, rows []*store.EventRow) error {
 	return t.index(ctx, rows)
 }
 
+// markRepeats marks the rows whose dedupe key or id is taken, in the store or by an earlier row.
+func (t *tx) markRepeats(ctx context.Context, rows []*store.EventRow) error {
+	originals, err := t.originals(ctx, rows)
+	if err != nil {
+		return err
+	}
+	ids := make([]int64, len(rows))
+	for i, row := range rows {
+		ids[i] = row.ID
+	}
+	taken, err := store.Column[int64](ctx, t, `SELECT e.id FROM json_each(?) wanted CROSS JOIN events e ON e.id = wanted.value`, jsonList(ids))
+	var last int64
+	for _, row := range rows {
+		if row.Dedupe != nil {
+			row.Original = originals[key(row.Dedupe)]
+		}
+		if row.Repeat = row.Original != 0 || row.ID == last || slices.Contains(taken, row.ID); row.Repeat {
+			continue
+		}
+		if last = row.ID; row.Dedupe != nil {
+			originals[key(row.Dedupe)] = row.ID
+		}
+	}
+	return err
+}
+
 func (t *tx) Settle(ctx context.Context, rows []*store.OutcomeRow) error {
 	var marks entries
+	attempts := make([]any, 0, len(rows)*intoAttempts.columns)
 	for _, row := range rows {
-		if err := t.settle(ctx, row, &marks); err != nil {
+		if exists, err := t.updateDelivery(ctx, row); err != nil {
 			return err
+		} else if !exists {
+			continue
 		}
+		if a := row.Attempt; a != nil {
+			attempts = append(attempts, row.Event, row.Destination, row.Attempts, a.Cause, a.Stale, a.At, a.Duration, a.Code, a.Sealed)
+		}
+		if row.Watermark != nil {
+			marks.add(watermarkKey(row.Destination, row.Lane), row.Watermark)
+		}
+	}
+	if err := t.insert(ctx, intoAttempts, attempts); err != nil {
+		return err
 	}
 	return t.engine.watermarks.write(ctx, t, marks)
 }
 
-func (t *tx) settle(ctx context.Context, row *store.OutcomeRow, marks *entries) error {
+func (t *tx) updateDelivery(ctx context.Context, row *store.OutcomeRow) (exists bool, err error) {
 	result, err := t.ExecContext(ctx, `UPDATE deliveries
 		SET status = ?, reason = ?, other_id = ?, attempts = ?, retries = ?, spent = ?, due_at = ?, jumped_at = ?
 		WHERE event_id = ? AND destination_id = ? AND (status = 'pending' OR ?)`,
 		row.Status, row.Reason, row.Other, row.Attempts, row.Retries, row.Spent, row.DueAt, row.JumpedAt,
 		row.Event, row.Destination, row.Status == "delivered")
 	if err != nil {
-		return err
+		return false, err
 	}
-	if changed, _ := result.RowsAffected(); changed == 0 {
-		result, err = t.ExecContext(ctx, `UPDATE deliveries SET attempts = ? WHERE event_id = ? AND destination_id = ?`,
-			row.Attempts, row.Event, row.Destination)
-		if err != nil {
-			return err
-		}
-		if changed, _ = result.RowsAffected(); changed == 0 {
-			return nil
-		}
+	if changed, _ := result.RowsAffected(); changed > 0 {
+		return true, nil
 	}
-	if a := row.Attempt; a != nil {
-		_, err := t.ExecContext(ctx, `INSERT OR IGNORE INTO attempts (event_id, destination_id, number, cause, stale, at, duration, code, sealed)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, row.Event, row.Destination, row.Attempts, a.Cause, a.Stale, a.At, a.Duration, a.Code, a.Sealed)
-		if err != nil {
-			return err
-		}
+	result, err = t.ExecContext(ctx, `UPDATE deliveries SET attempts = ? WHERE event_id = ? AND destination_id = ?`,
+		row.Attempts, row.Event, row.Destination)
+	if err != nil {
+		return false, err
 	}
-	if row.Watermark != nil {
-		marks.add(watermarkKey(row.Destination, row.Lane), row.Watermark)
-	}
-	return nil
+	changed, err := result.RowsAffected()
+	return changed > 0, err
 }

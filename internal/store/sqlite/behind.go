@@ -39,7 +39,9 @@ func (k key) shard() int64 { return int64(binary.BigEndian.Uint16(k[:]) >> (16 -
 // A behind is the recent entries of one table.
 type behind struct {
 	journal string
-	merge   func(ctx context.Context, t *tx, k key, value []byte) error
+	into    *bulk
+	// appendRow adds the values of an entry's row in the table, unless it is no longer wanted.
+	appendRow func(ctx context.Context, t *tx, values []any, k key, value []byte) ([]any, error)
 
 	// mu is for readers. Only the writer changes anything.
 	mu     sync.RWMutex
@@ -160,14 +162,15 @@ func (b *behind) write(ctx context.Context, t *tx, added entries) error {
 	return nil
 }
 
-func (b *behind) mergeShard(ctx context.Context, t *tx, shard int64) error {
+func (b *behind) mergeShard(ctx context.Context, t *tx, shard int64) (err error) {
 	recent := b.recent[shard]
+	values := make([]any, 0, len(recent)*b.into.columns)
 	for _, k := range slices.SortedFunc(maps.Keys(recent), func(a, b key) int { return bytes.Compare(a[:], b[:]) }) {
-		if err := b.merge(ctx, t, k, []byte(recent[k])); err != nil {
+		if values, err = b.appendRow(ctx, t, values, k, []byte(recent[k])); err != nil {
 			return err
 		}
 	}
-	return nil
+	return t.insert(ctx, b.into, values)
 }
 
 // mergeAll makes the table whole, for a reader that knows nothing of the journal.

@@ -11,12 +11,25 @@ import (
 	"github.com/weirhq/weir/internal/store"
 )
 
-func mergeDedupeKey(ctx context.Context, t *tx, k key, value []byte) error {
+var (
+	intoDedupeKeys = newBulk(`INSERT OR REPLACE INTO dedupe_keys (key, event_id)`)
+	intoWatermarks = newBulk(`INSERT OR REPLACE INTO watermarks (destination_id, lane, mark)`)
+)
+
+func appendDedupeKey(ctx context.Context, t *tx, values []any, k key, value []byte) ([]any, error) {
 	id := int64(binary.BigEndian.Uint64(value))
 	// On a quiet relay an event can be purged before its key's turn comes.
-	_, err := t.ExecContext(ctx, `INSERT OR REPLACE INTO dedupe_keys (key, event_id)
-		SELECT ?1, ?2 WHERE ?3 OR EXISTS (SELECT 1 FROM events WHERE id = ?2)`, k[:], id, time.Since(relay.EventID(id).Time()) < relay.KeyLifetime)
-	return err
+	if time.Since(relay.EventID(id).Time()) >= relay.KeyLifetime {
+		if kept, err := t.hasEvent(ctx, id); !kept {
+			return values, err
+		}
+	}
+	return append(values, k[:], id), nil
+}
+
+func (t *tx) hasEvent(ctx context.Context, id int64) (bool, error) {
+	found, err := store.Column[int64](ctx, t, `SELECT id FROM events WHERE id = ?`, id)
+	return len(found) > 0, err
 }
 
 // originals returns the events that have these rows' dedupe keys.
@@ -32,12 +45,11 @@ func (t *tx) originals(ctx context.Context, rows []*store.EventRow) (map[key]int
 			unknown = append(hex.AppendEncode(append(unknown, '"'), row.Dedupe), '"', ',')
 			continue
 		}
-		kept, err := store.Column[int64](ctx, t, `SELECT id FROM events WHERE id = ?`, int64(binary.BigEndian.Uint64([]byte(value))))
-		if err != nil {
+		id := int64(binary.BigEndian.Uint64([]byte(value)))
+		if kept, err := t.hasEvent(ctx, id); err != nil {
 			return nil, err
-		}
-		if len(kept) > 0 {
-			found[key(row.Dedupe)] = kept[0]
+		} else if kept {
+			found[key(row.Dedupe)] = id
 		}
 	}
 	merged, err := t.QueryContext(ctx, `SELECT k.key, e.id FROM json_each(?) wanted
@@ -65,10 +77,8 @@ func watermarkKey(destination, lane int64) (k key) {
 	return k
 }
 
-func mergeWatermark(ctx context.Context, t *tx, k key, mark []byte) error {
-	_, err := t.ExecContext(ctx, `INSERT OR REPLACE INTO watermarks (destination_id, lane, mark) VALUES (?, ?, ?)`,
-		int64(binary.BigEndian.Uint64(k[8:])), int64(binary.BigEndian.Uint64(k[:])>>1), mark)
-	return err
+func appendWatermark(_ context.Context, _ *tx, values []any, k key, mark []byte) ([]any, error) {
+	return append(values, int64(binary.BigEndian.Uint64(k[8:])), int64(binary.BigEndian.Uint64(k[:])>>1), mark), nil
 }
 
 // RecentWatermark implements store.Buffering.

@@ -37,7 +37,7 @@ func (t *tx) index(ctx context.Context, rows []*store.EventRow) error {
 	through := progress[0]
 	var passed []int64
 	for _, row := range rows {
-		if !row.Repeat && row.ID <= through {
+		if row.ID <= through {
 			passed = append(passed, row.ID)
 		}
 	}

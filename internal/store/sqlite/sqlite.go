@@ -60,8 +60,8 @@ func Open(dir string) (*Engine, error) {
 		return nil, fmt.Errorf("%s: %w", dir, ErrLocked)
 	}
 	e := &Engine{lock: lock, turn: make(chan struct{}, 1), checkpoint: make(chan struct{}, 1)}
-	e.dedupeKeys.journal, e.dedupeKeys.merge = "dedupe_journal", mergeDedupeKey
-	e.watermarks.journal, e.watermarks.merge = "watermark_journal", mergeWatermark
+	e.dedupeKeys = behind{journal: "dedupe_journal", into: intoDedupeKeys, appendRow: appendDedupeKey}
+	e.watermarks = behind{journal: "watermark_journal", into: intoWatermarks, appendRow: appendWatermark}
 	if err := e.connect(filepath.Join(dir, FileName)); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the database in %s: %w", dir, err), e.Close())
 	}
