@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -98,7 +97,10 @@ func recoverCommand() *cobra.Command {
 		if total.Reason != "" {
 			text += " The last of those: " + total.Reason + "."
 		}
-		return report(s, total, "%s", text)
+		if err := report(s, total, "%s", text); err != nil || !total.NonePassed() {
+			return err
+		}
+		return errNegative
 	})
 }
 
@@ -107,13 +109,10 @@ func (s *session) recoverAll(ctx context.Context, in control.Recovery) (total co
 	defer progress.clear()
 	for {
 		part, err := s.RecoverRejected(ctx, in)
-		total.Recovered += part.Recovered
-		total.Repeats += part.Repeats
-		total.StillRejected += part.StillRejected
-		total.Reason = cmp.Or(part.Reason, total.Reason)
-		if in.Body.Cursor = part.NextCursor; err != nil || part.NextCursor == "" {
+		if total.Add(part); err != nil || part.NextCursor == "" {
 			return total, err
 		}
+		in.Body.Cursor = part.NextCursor
 		progress.update("Recovered %s so far; %s still rejected", count(total.Recovered), count(total.StillRejected))
 	}
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -136,6 +137,15 @@ type Recovered struct {
 	Reason        string `json:"reason,omitempty" doc:"Why the last of those does not pass"`
 	NextCursor    string `json:"next_cursor,omitempty" doc:"Call again with it until it is absent"`
 }
+
+// Add adds other's counts, and takes its reason and its cursor.
+func (r *Recovered) Add(other Recovered) {
+	r.Recovered, r.Repeats, r.StillRejected = r.Recovered+other.Recovered, r.Repeats+other.Repeats, r.StillRejected+other.StillRejected
+	r.Reason, r.NextCursor = cmp.Or(other.Reason, r.Reason), other.NextCursor
+}
+
+// NonePassed reports whether requests were tried, and all are still rejected.
+func (r Recovered) NonePassed() bool { return r.StillRejected > 0 && r.Recovered+r.Repeats == 0 }
 
 // RecoverRejected verifies rejected requests again as of their arrival, oldest
 // first, and accepts those that now pass. A call works for about a second.

@@ -194,7 +194,9 @@ func TestRejectedRequestsAreRecovered(t *testing.T) {
 		oldest := rejected[3].ID.String()
 		s.contains(s.CLI("rejected", "show", oldest), "wrong secret", "Hint", `"event_id":"one"`)
 		s.fails(2, "rejected recover --source shop", "--yes")
-		s.contains(s.CLI("rejected", "recover", "--source=shop", "--yes"), "Recovered 0", "4 still rejected")
+		s.fails(1, "rejected recover --source shop --yes", "Recovered 0", "4 still rejected")
+		s.fails(1, "rejected recover --source shop --yes --json", `"still_rejected":4`)
+		s.contains(s.CLI("rejected", "recover", "--source=paddle", "--yes"), "Recovered 0", "0 still rejected")
 
 		s.CLI("sources", "edit", "shop", "--secret", right+"\r\n")
 		s.contains(s.CLI("rejected", "show", oldest), "its signature verifies")
