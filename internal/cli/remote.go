@@ -48,11 +48,14 @@ func workspaceFlag(command *cobra.Command) {
 	command.Flags().StringP("workspace", "w", "", "the workspace, if not the token's own ($WEIR_WORKSPACE)")
 }
 
+var errNoToken = errors.New("there is no token: set WEIR_TOKEN (the Debian package keeps it in /etc/weir/token, which sudo can read), " +
+	"or run `weir serve` once as this user, which creates one")
+
 // connect returns the client that the environment and a command's --workspace describe.
 func connect(command *cobra.Command) (*client.Client, error) {
 	token, err := credentials.Token()
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("there is no token: set WEIR_TOKEN, or run `weir serve` once as this user, which creates one")
+		return nil, errNoToken
 	} else if err != nil {
 		return nil, err
 	}

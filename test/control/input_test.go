@@ -103,6 +103,7 @@ func TestCommandsSayWhatIsWrong(t *testing.T) {
 		for _, c := range []struct{ url, token, want string }{
 			{s.AdminURL("/"), "wrong", "set WEIR_TOKEN"},
 			{s.AdminURL(""), "", "there is no token"},
+			{s.AdminURL(""), "", "/etc/weir/token"},
 			{s.URL(""), rig.Token, "not the inbound one"},
 		} {
 			s.contains(rig.Run(s.T, s.Dir, []string{"WEIR_URL=" + c.url, "WEIR_TOKEN=" + c.token}, "status").Stderr, c.want)
