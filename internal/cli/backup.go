@@ -40,7 +40,7 @@ func backupCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&dir, "data", "", "read this data directory, and not the running Weir")
 	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
-	return remote(command, func(ctx context.Context, s *session, args []string) error {
+	return remoteUnless(func() bool { return dir != "" }, command, func(ctx context.Context, s *session, args []string) error {
 		result := backupResult{File: append(args, time.Now().UTC().Format("weir-backup-20060102-150405.db"))[0]}
 		if err := backup(ctx, s, dir, result.File, force); err != nil {
 			return orOffline(err, "--data DIR")
@@ -87,37 +87,34 @@ func keyFileFlag(command *cobra.Command, path *string) {
 
 func restoreCommand() *cobra.Command {
 	var keys credentials.Keys
-	var force, asJSON bool
+	var force bool
 	command := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Make a backup the store of a data directory",
 		Long: "Check a backup and its key, then make it the store of a data directory. Weir must not be running there.\n" +
 			"Deliveries that were waiting when the backup was made are sent when Weir starts.",
 		Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			if os.Getenv("WEIR_DATABASE_URL") != "" && !command.Flags().Changed("data") {
-				return errors.New("WEIR_DATABASE_URL is set, and a PostgreSQL store is restored with pg_restore; for a SQLite backup, name --data")
-			}
-			found, err := keys.Find(false)
-			if err != nil {
-				return err
-			}
-			restored, err := sqlite.Restore(command.Context(), args[0], keys.DataDir, found.Keys, force)
-			if err != nil {
-				return explainRestore(err, found, restored)
-			}
-			s := &session{out: command.OutOrStdout(), notes: command.ErrOrStderr(), asJSON: asJSON}
-			if restored.Replaced != "" {
-				s.note("The store that was there is now in %s. Delete that when you no longer need it.", restored.Replaced)
-			}
-			return report(s, restored, "Restored %s into %s, with %d payloads (%d damaged).", args[0], keys.DataDir, restored.Payloads, restored.Damaged)
-		},
 	}
 	command.Flags().StringVar(&keys.DataDir, "data", cmp.Or(os.Getenv("WEIR_DATA"), "./weir-data"), "the data directory")
 	command.Flags().BoolVar(&force, "force", false, "move aside a store that is there, and accept damaged payloads")
 	keyFileFlag(command, &keys.File)
-	jsonFlag(command, &asJSON)
-	return command
+	return local(command, func(ctx context.Context, s *session, args []string) error {
+		if os.Getenv("WEIR_DATABASE_URL") != "" && !command.Flags().Changed("data") {
+			return errors.New("WEIR_DATABASE_URL is set, and a PostgreSQL store is restored with pg_restore; for a SQLite backup, name --data")
+		}
+		found, err := keys.Find(false)
+		if err != nil {
+			return err
+		}
+		restored, err := sqlite.Restore(ctx, args[0], keys.DataDir, found.Keys, force)
+		if err != nil {
+			return explainRestore(err, found, restored)
+		}
+		if restored.Replaced != "" {
+			s.note("The store that was there is now in %s. Delete that when you no longer need it.", restored.Replaced)
+		}
+		return report(s, restored, "Restored %s into %s, with %d payloads (%d damaged).", args[0], keys.DataDir, restored.Payloads, restored.Damaged)
+	})
 }
 
 func explainRestore(err error, key credentials.Found, restored sqlite.Restored) error {

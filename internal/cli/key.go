@@ -48,8 +48,10 @@ func rotateKeyCommand() *cobra.Command {
 	command.Flags().StringVar(&f.dataDir, "data", "", "work on this data directory, whose Weir is stopped")
 	command.Flags().StringVar(&f.databaseURL, "database-url", "", "work on this PostgreSQL database, and not through a running Weir")
 	command.MarkFlagsMutuallyExclusive("data", "database-url")
-	return remote(command, f.run)
+	return remoteUnless(f.direct, command, f.run)
 }
+
+func (f *rotateFlags) direct() bool { return f.dataDir != "" || f.databaseURL != "" }
 
 func (f *rotateFlags) run(ctx context.Context, s *session, _ []string) (err error) {
 	current, err := credentials.Keys{File: f.keyFile}.Find(false)
@@ -65,7 +67,7 @@ func (f *rotateFlags) run(ctx context.Context, s *session, _ []string) (err erro
 		return err
 	}
 	rotate := rotateFunc(s.RotateKey)
-	if f.dataDir+f.databaseURL != "" {
+	if f.direct() {
 		direct, err := f.openStore(ctx, append(next, current.Keys...))
 		if err != nil {
 			return err

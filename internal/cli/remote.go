@@ -16,8 +16,9 @@ import (
 	"github.com/weirhq/weir/internal/credentials"
 )
 
-// A session is one run of a command that talks to a running Weir.
+// A session is one run of a command.
 type session struct {
+	// Client is nil unless the command talks to a running Weir.
 	*client.Client
 	// out is for the result, and notes for what a person reads beside it.
 	out, notes io.Writer
@@ -25,23 +26,37 @@ type session struct {
 	asJSON     bool
 }
 
-// remote completes a command that talks to a running Weir: it gives it --workspace and --json, and runs it.
-func remote(command *cobra.Command, run func(ctx context.Context, s *session, args []string) error) *cobra.Command {
+type runFunc func(ctx context.Context, s *session, args []string) error
+
+// local completes a command that reports a result: it gives it --json, and runs it.
+func local(command *cobra.Command, run runFunc) *cobra.Command {
 	var asJSON bool
 	jsonFlag(command, &asJSON)
-	workspaceFlag(command)
 	if command.Args == nil {
 		command.Args = cobra.NoArgs
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {
-		c, err := connect(command)
-		if err != nil {
-			return err
-		}
-		s := &session{Client: c, out: command.OutOrStdout(), notes: command.ErrOrStderr(), in: command.InOrStdin(), asJSON: asJSON}
-		return forTerminal(run(command.Context(), s, args))
+		return run(command.Context(), &session{out: command.OutOrStdout(), notes: command.ErrOrStderr(), in: command.InOrStdin(), asJSON: asJSON}, args)
 	}
 	return command
+}
+
+// remote is local for a command that talks to a running Weir, and so has --workspace and needs a token.
+func remote(command *cobra.Command, run runFunc) *cobra.Command {
+	return remoteUnless(func() bool { return false }, command, run)
+}
+
+// remoteUnless is remote for a command whose flags can name the store itself, which takes no token.
+func remoteUnless(direct func() bool, command *cobra.Command, run runFunc) *cobra.Command {
+	workspaceFlag(command)
+	return local(command, func(ctx context.Context, s *session, args []string) (err error) {
+		if !direct() {
+			if s.Client, err = connect(command); err != nil {
+				return err
+			}
+		}
+		return forTerminal(run(ctx, s, args))
+	})
 }
 
 func workspaceFlag(command *cobra.Command) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/store/storetest"
 	"github.com/weirhq/weir/test/rig"
 )
 
@@ -111,4 +112,15 @@ func TestCommandsSayWhatIsWrong(t *testing.T) {
 		s.Stop()
 		s.fails(1, "status", "cannot reach Weir", "weir serve")
 	})
+}
+
+func TestCommandsOnTheStoreItselfNeedNoToken(t *testing.T) {
+	t.Parallel()
+	s := start(t, storetest.NewSQLite(t))
+	s.Stop()
+	for _, args := range [][]string{{"backup", "copy.db"}, {"key", "rotate", "--new-key-file", "new.key"}} {
+		if output := rig.Run(t, s.Dir, []string{"WEIR_KEY=" + storetest.Key.Hex()}, append(args, "--data", s.DB.Dir)...); output.Code != 0 {
+			t.Errorf("weir %v exited with %d: %s", args, output.Code, output.Stderr)
+		}
+	}
 }
