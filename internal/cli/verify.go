@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirhq/weir/internal/config"
+	"github.com/weirhq/weir/internal/control"
 	"github.com/weirhq/weir/internal/provider"
 	"github.com/weirhq/weir/internal/relay"
 )
@@ -25,20 +26,6 @@ type verifyOptions struct {
 	provider, source, configFile, secretFile, certFile string
 	url, method, at, tolerance                         string
 	secrets, headers                                   []string
-}
-
-type verifyReport struct {
-	Valid    bool   `json:"valid"`
-	Provider string `json:"provider"`
-	// Handshake says that Weir would answer the request itself, and deliver nothing.
-	Handshake       bool      `json:"handshake,omitempty"`
-	Code            string    `json:"code,omitempty"`
-	Reason          string    `json:"reason,omitempty"`
-	Hints           []string  `json:"hints,omitempty"`
-	Type            string    `json:"type,omitempty"`
-	ProviderEventID string    `json:"provider_event_id,omitempty"`
-	Entity          string    `json:"entity,omitempty"`
-	OccurredAt      time.Time `json:"occurred_at,omitzero"`
 }
 
 func verifyCommand() *cobra.Command {
@@ -56,7 +43,7 @@ func verifyCommand() *cobra.Command {
 				return err
 			}
 			if !asJSON {
-				report.print(command.OutOrStdout())
+				printVerification(command.OutOrStdout(), report)
 			} else if err := printJSON(command.OutOrStdout(), report); err != nil {
 				return err
 			}
@@ -84,39 +71,26 @@ func verifyCommand() *cobra.Command {
 	return command
 }
 
-func (o *verifyOptions) verify(stdin io.Reader) (verifyReport, error) {
+func (o *verifyOptions) verify(stdin io.Reader) (control.Verification, error) {
 	endpoint, err := o.endpoint()
 	if err != nil {
-		return verifyReport{}, err
-	}
-	if endpoint.Provider().SignsURL() && o.url == "" {
-		return verifyReport{}, usagef("%s signs the URL, so give it with --url", endpoint.Provider().Title)
+		return control.Verification{}, err
 	}
 	now, err := o.arrival()
 	if err != nil {
-		return verifyReport{}, err
+		return control.Verification{}, err
 	}
 	req, err := o.request(stdin)
 	if err != nil {
-		return verifyReport{}, err
+		return control.Verification{}, err
 	}
-	receipt := endpoint.Receive(req, now)
-	if errors.Is(receipt.Trouble, provider.ErrNoCertificate) {
-		return verifyReport{}, errors.New("verify fetches nothing: download the certificate at PAYPAL-CERT-URL, and give it with --cert")
-	} else if receipt.Trouble != nil {
-		return verifyReport{}, receipt.Trouble
+	verdict, err := control.Verify(endpoint, req, now)
+	if errors.Is(err, provider.ErrNoCertificate) {
+		return verdict, errors.New("verify fetches nothing: download the certificate at PAYPAL-CERT-URL, and give it with --cert")
+	} else if wrong, ok := errors.AsType[*relay.FieldError](err); ok {
+		return verdict, usagef("--%w", wrong)
 	}
-	facts := receipt.Facts
-	report := verifyReport{
-		Valid: receipt.VerifiedBy != "", Provider: endpoint.Provider().Name, Handshake: !receipt.Event && receipt.Rejection == nil,
-		Type: facts.Type, ProviderEventID: facts.ProviderEventID, Entity: facts.Entity, OccurredAt: facts.OccurredAt,
-	}
-	if why := receipt.Rejection; why != nil {
-		report.Valid, report.Code, report.Reason, report.Hints = false, why.Code, why.Reason, endpoint.Diagnose(req, now)
-	} else if !report.Valid {
-		report.Code, report.Reason = provider.CodeMissing, "this is an unsigned handshake, which Weir answers without storing an event"
-	}
-	return report, nil
+	return verdict, err
 }
 
 func (o *verifyOptions) endpoint() (*provider.Endpoint, error) {
@@ -239,7 +213,7 @@ func addVerifyHeaders(header http.Header, given string) error {
 	return nil
 }
 
-func (r verifyReport) print(out io.Writer) {
+func printVerification(out io.Writer, r control.Verification) {
 	if !r.Valid {
 		fmt.Fprintf(out, "Not valid: %s.\n", r.Reason)
 		for _, hint := range r.Hints {

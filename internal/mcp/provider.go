@@ -46,18 +46,13 @@ type verifyInput struct {
 	At      string            `json:"at,omitempty" jsonschema:"When it arrived: RFC 3339, or an age such as 90m. Now by default"`
 }
 
-type verdict struct {
-	Valid  bool     `json:"valid"`
-	Type   string   `json:"type,omitempty"`
-	Reason string   `json:"reason,omitempty"`
-	Hints  []string `json:"hints,omitempty"`
-}
-
 func (t *tools) addProviderTools() {
 	add(t, "send", reaches, "Play a provider: send signed, made-up events to a URL on this machine. The handler will act on them as on real purchases.",
 		func(ctx context.Context, in sendInput) (outsiders[sent], error) { return untrusted(t.send(ctx, in)) })
 	add(t, "verify", reads, "Check a request's signature offline, and say why it is wrong.",
-		func(_ context.Context, in verifyInput) (outsiders[verdict], error) { return untrusted(t.verify(in)) })
+		func(_ context.Context, in verifyInput) (outsiders[control.Verification], error) {
+			return untrusted(t.verify(in))
+		})
 }
 
 func (t *tools) send(ctx context.Context, in sendInput) (out sent, err error) {
@@ -81,13 +76,10 @@ func (t *tools) send(ctx context.Context, in sendInput) (out sent, err error) {
 	return out, err
 }
 
-func (t *tools) verify(in verifyInput) (out verdict, err error) {
+func (t *tools) verify(in verifyInput) (out control.Verification, err error) {
 	endpoint, err := provider.NewEndpoint(relay.SourceSettings{Provider: in.Provider, Secrets: []string{cmp.Or(in.Secret, t.Secret)}}, nil)
 	if err != nil {
 		return out, err
-	}
-	if endpoint.Provider().SignsURL() && in.URL == "" {
-		return out, control.Invalid("url", "is needed, because %s signs it", endpoint.Provider().Title)
 	}
 	at, err := control.ParseTime(cmp.Or(in.At, "0s"), time.Now().UTC())
 	if err != nil {
@@ -97,12 +89,5 @@ func (t *tools) verify(in verifyInput) (out verdict, err error) {
 	for name, value := range in.Headers {
 		request.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
-	receipt := endpoint.Receive(request, at)
-	out = verdict{Valid: receipt.VerifiedBy != "" && receipt.Rejection == nil, Type: receipt.Facts.Type}
-	if receipt.Rejection != nil {
-		out.Reason, out.Hints = receipt.Rejection.Reason, endpoint.Diagnose(request, at)
-	} else if !out.Valid {
-		out.Reason = "this is an unsigned handshake"
-	}
-	return out, receipt.Trouble
+	return control.Verify(endpoint, request, at)
 }
