@@ -4,14 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/weirhq/weir/internal/control"
 )
@@ -63,27 +59,16 @@ func (c changeFlags) secret(field **string, name, usage string) {
 	c.MarkFlagsMutuallyExclusive(name, name+"-file")
 }
 
-func readSetting(in io.Reader, path string) (string, error) {
-	const most = 1 << 20
-	if path != "-" {
-		file, err := os.Open(path) //nolint:gosec // the user names the file
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		in = file
+func readSetting(in io.Reader, path string) (text string, err error) {
+	if path == "-" {
+		text, err = readText(in)
+	} else {
+		text, err = readTextFile(path)
 	}
-	raw, err := io.ReadAll(transform.NewReader(io.LimitReader(in, most+1), unicode.BOMOverride(encoding.Nop.NewDecoder())))
-	text := strings.Trim(string(raw), "\r\n")
-	switch {
-	case err != nil:
-		return "", err
-	case len(raw) > most:
-		return "", errors.New("it is larger than 1 MiB")
-	case text == "":
-		return "", errors.New("it is empty")
+	if err == nil && text == "" {
+		err = errors.New("it is empty")
 	}
-	return text, nil
+	return text, err
 }
 
 // needsChange refuses an edit that names no setting.

@@ -61,15 +61,15 @@ The other destinations never notice.`,
 	command.MarkFlagsMutuallyExclusive("to", "forget")
 	command.MarkFlagsMutuallyExclusive("secret", "secret-file")
 	return remote(command, func(ctx context.Context, s *session, args []string) error {
-		own, err := (&playFlags{secret: f.secret, secretFile: f.secretFile}).target(f.to)
+		secret, err := handlerSecret(f.secret, f.secretFile)
 		if err != nil {
 			return err
 		}
 		// An unset variable must not quietly mean production's secret.
-		if own.Secret == "" && (flags.Changed("secret") || flags.Changed("secret-file")) {
+		if secret == "" && (flags.Changed("secret") || flags.Changed("secret-file")) {
 			return usagef("--secret is empty")
 		}
-		return f.run(ctx, s, args[0], own.Secret)
+		return f.run(ctx, s, args[0], secret)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -40,26 +39,16 @@ func (f *playFlags) addTo(command *cobra.Command, timeoutUsage string) {
 	command.MarkFlagsMutuallyExclusive("secret", "secret-file")
 }
 
-func (f *playFlags) target(url string) (rehearse.Target, error) {
-	target := rehearse.Target{Provider: f.provider, Secret: f.secret, URL: url, Header: http.Header{}, Timeout: f.timeout}
-	if f.secretFile != "" {
-		secret, err := os.ReadFile(f.secretFile)
-		if err != nil {
-			return target, usagef("--secret-file: %w", err)
-		}
-		target.Secret = string(secret)
-	} else if f.secret == "" {
-		target.Secret = os.Getenv("WEIR_SECRET")
-	}
+func (f *playFlags) target(url string) (target rehearse.Target, err error) {
+	target = rehearse.Target{Provider: f.provider, URL: url, Timeout: f.timeout}
 	if f.timeout < 0 {
 		return target, usagef("--timeout cannot be negative")
 	}
-	for _, given := range f.headers {
-		if err := addVerifyHeaders(target.Header, given); err != nil {
-			return target, usagef("--header: %w", err)
-		}
+	if target.Secret, err = handlerSecret(f.secret, f.secretFile); err != nil {
+		return target, err
 	}
-	return target, nil
+	target.Header, err = parseHeaders(f.headers)
+	return target, err
 }
 
 func (f *playFlags) customData() (map[string]string, error) {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
 	"github.com/weirhq/weir/internal/config"
@@ -99,11 +98,11 @@ func (o *verifyOptions) endpoint() (*provider.Endpoint, error) {
 		return nil, err
 	}
 	if o.secretFile != "" {
-		secret, err := os.ReadFile(o.secretFile)
+		secret, err := readSecretFile(o.secretFile)
 		if err != nil {
 			return nil, err
 		}
-		o.secrets = append(o.secrets, string(secret))
+		o.secrets = append(o.secrets, secret)
 	}
 	if len(o.secrets) > 0 {
 		settings.Secrets = o.secrets
@@ -169,19 +168,17 @@ func (o *verifyOptions) arrival() (time.Time, error) {
 }
 
 func (o *verifyOptions) request(stdin io.Reader) (*relay.Request, error) {
-	req := &relay.Request{Method: strings.ToUpper(o.method), URL: o.url, Header: http.Header{}}
-	for _, given := range o.headers {
-		if err := addVerifyHeaders(req.Header, given); err != nil {
-			return nil, err
-		}
+	header, err := parseHeaders(o.headers)
+	if err != nil {
+		return nil, err
 	}
-	if file, ok := stdin.(*os.File); ok && isatty.IsTerminal(file.Fd()) {
+	req := &relay.Request{Method: strings.ToUpper(o.method), URL: o.url, Header: header}
+	if isTerminal(stdin) {
 		if req.Method == http.MethodGet {
 			return req, nil
 		}
 		return nil, usagef("the body is read from standard input: add < body.json")
 	}
-	var err error
 	if req.Body, err = io.ReadAll(io.LimitReader(stdin, int64(relay.MaxMaxBody)+1)); err != nil {
 		return nil, fmt.Errorf("read the body: %w", err)
 	}
@@ -189,28 +186,6 @@ func (o *verifyOptions) request(stdin io.Reader) (*relay.Request, error) {
 		return nil, fmt.Errorf("the body is over %s, which no source accepts", relay.MaxMaxBody)
 	}
 	return req, nil
-}
-
-func addVerifyHeaders(header http.Header, given string) error {
-	if path, ok := strings.CutPrefix(given, "@"); ok {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		given = strings.TrimPrefix(string(text), "\ufeff")
-	}
-	for line := range strings.Lines(given) {
-		name, value, ok := strings.Cut(line, ":")
-		switch name = strings.TrimSpace(name); {
-		case strings.TrimSpace(line) == "" || strings.Contains(line, " HTTP/") && strings.Contains(name, " "):
-			// A captured request starts with its request line.
-		case !ok || name == "" || strings.ContainsAny(name, " \t="):
-			return usagef("-H takes a header as 'Name: value'")
-		default:
-			header.Add(name, strings.TrimSpace(value))
-		}
-	}
-	return nil
 }
 
 func printVerification(out io.Writer, r control.Verification) {

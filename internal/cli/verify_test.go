@@ -29,6 +29,11 @@ func runOffline(stdin string, args ...string) (string, int) {
 	}
 }
 
+// inUTF16 is a line of ASCII as Windows PowerShell redirects it to a file.
+func inUTF16(line string) string {
+	return "\xff\xfe" + strings.Join(strings.Split(line+"\r\n", ""), "\x00") + "\x00"
+}
+
 func TestVerify(t *testing.T) {
 	// GitHub's published example.
 	const (
@@ -55,6 +60,9 @@ func TestVerify(t *testing.T) {
 		"valid":            {body, github("--secret", secret, "-H", header, "-H", "x-github-event:ping\x1b"), 0, `ping\x1b`},
 		"json":             {body, github("--secret", "old", "--secret", secret, "-H", header, "--json"), 0, `"valid":true`},
 		"saved files":      {body, github("--secret-file", file("s", secret+"\r\n"), "-H", "@"+file("h", "\ufeffPOST /x HTTP/1.1\r\n"+header+"\r\n\r\n")), 0, "Valid"},
+		"UTF-16 files":     {body, github("--secret-file", file("s16", inUTF16(secret)), "-H", "@"+file("h16", inUTF16(header))), 0, "Valid"},
+		"no secret file":   {body, github("--secret-file", filepath.Join(dir, "none"), "-H", header), 2, "--secret-file"},
+		"no header file":   {body, github("--secret", secret, "-H", "@"+filepath.Join(dir, "none")), 2, "--header"},
 		"custom source":    {body, []string{"verify", "--source", "own", "--config", configFile, "-H", header}, 0, "Valid custom"},
 		"wrong secret":     {body, github("--secret", "other", "-H", header), 1, "wrong secret"},
 		"stray space":      {body, github("--secret", secret+" ", "-H", header), 1, "whitespace"},
