@@ -192,18 +192,16 @@ func followReplay(ctx context.Context, s *session, job control.Replay, toEnd boo
 }
 
 func replaysCommand() *cobra.Command {
-	var paging control.Paging
+	var limit int
 	list := remote(&cobra.Command{Use: "list", Short: "List replays, newest first"}, func(ctx context.Context, s *session, _ []string) error {
-		page, err := s.ListReplays(ctx, paging)
+		jobs, more, err := gather(limit, func(paging control.Paging) (control.Page[control.Replay], error) { return s.ListReplays(ctx, paging) })
 		if err != nil {
 			return err
 		}
-		if page.NextCursor != "" {
-			defer s.note("There are older ones; raise --limit.")
-		}
-		return printReplays(s, page.Items...)
+		defer s.noteMore(more, limit)
+		return printReplays(s, jobs...)
 	})
-	list.Flags().IntVar(&paging.Limit, "limit", control.DefaultLimit, "at most this many")
+	limitFlag(list, &limit)
 
 	var wait bool
 	show := remote(&cobra.Command{Use: "show ID", Short: "Show a replay's progress", Args: cobra.ExactArgs(1)},

@@ -67,20 +67,14 @@ func workspaceCommand(use, short string, run func(context.Context, *session, str
 
 func auditCommand() *cobra.Command {
 	command := &cobra.Command{Use: "audit", Short: "Show who did what, newest first"}
-	limit := command.Flags().Int("limit", control.DefaultLimit, "at most this many entries")
+	var limit int
+	limitFlag(command, &limit)
 	return remote(command, func(ctx context.Context, s *session, _ []string) error {
-		if *limit < 1 {
-			return usagef("--limit must be at least 1")
+		entries, more, err := gather(limit, func(paging control.Paging) (control.Page[control.AuditEntry], error) { return s.ListAudit(ctx, paging) })
+		if err != nil {
+			return err
 		}
-		var page control.Page[control.AuditEntry]
-		var entries []control.AuditEntry
-		for more := true; more; more = page.NextCursor != "" && len(entries) < *limit {
-			var err error
-			if page, err = s.ListAudit(ctx, control.Paging{Cursor: page.NextCursor, Limit: min(*limit-len(entries), control.MaxLimit)}); err != nil {
-				return err
-			}
-			entries = append(entries, page.Items...)
-		}
+		defer s.noteMore(more, limit)
 		return printList(s, entries, "AT|WORKSPACE|WHO|ACTION|SUBJECT|DETAIL", func(e control.AuditEntry) []string {
 			return []string{localTime(e.At), e.Workspace, e.Actor, e.Action, e.Subject, e.Detail}
 		})

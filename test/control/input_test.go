@@ -124,3 +124,18 @@ func TestCommandsOnTheStoreItselfNeedNoToken(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryListTakesTheSameLimit(t *testing.T) {
+	onBoth(t, nil, func(s site) {
+		for range 2 {
+			s.CLI("replay", "--all", "--yes")
+		}
+		for _, list := range []string{"events list", "rejected list", "alerts list", "replays list", "audit"} {
+			s.fails(0, list+" --limit=0")
+			s.fails(0, list+" --limit=5000")
+			s.fails(2, list+" --limit=-1", "--limit")
+		}
+		s.fails(0, "replays list --limit=1", "there may be more")
+		s.fails(0, "audit --limit=1", "there may be more")
+	})
+}
