@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -37,7 +36,7 @@ func (a amendment) command() *cobra.Command {
 		}
 		if preview {
 			// Events that arrive while a person decides were not counted.
-			f.Until = cmp.Or(f.Until, time.Now().UTC().Format(time.RFC3339Nano))
+			f.Pin(time.Now())
 			found, err := a.all(ctx, s, f.EventSelection, true)
 			if err != nil {
 				return err

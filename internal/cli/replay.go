@@ -157,8 +157,8 @@ func (f *replayFlags) preview(ctx context.Context, s *session) (total control.Re
 		if err != nil {
 			return total, err
 		}
-		if in.Cursor == "" && f.Until == "" {
-			f.Until = part.At.Format(time.RFC3339Nano)
+		if in.Cursor == "" {
+			f.Pin(part.At)
 		}
 		if total.Add(part.ReplayCounts); part.NextCursor == "" {
 			return total, nil

@@ -35,6 +35,24 @@ func (f EventFilter) IsZero() bool {
 	return len(f.IDs) == 0 && strings.TrimSpace(f.Source+f.Destination+f.Type+f.Status+f.Since+f.Until+f.Search) == ""
 }
 
+// Pin keeps the filter to the span that it had at one moment, so that an action takes
+// what was counted then: ages stop sliding, and later events stay out.
+func (f *EventFilter) Pin(counted time.Time) {
+	since, until, err := parseSpan(f.Since, f.Until, counted)
+	if err != nil {
+		return // left for the action to refuse
+	}
+	if f.Until == "" || until.After(counted) {
+		until = counted
+	}
+	if f.Since != "" {
+		if f.Since = since.UTC().Format(time.RFC3339Nano); until.Before(since) {
+			until = since
+		}
+	}
+	f.Until = until.UTC().Format(time.RFC3339Nano)
+}
+
 // ParseTime reads RFC 3339, an age before now, or a date or a time with no zone, which is taken in now's.
 func ParseTime(text string, now time.Time) (time.Time, error) {
 	text = strings.TrimSpace(text)

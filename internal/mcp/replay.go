@@ -86,7 +86,7 @@ func (t *tools) preview(ctx context.Context, in previewInput) (preview, error) {
 			return p, err
 		}
 		if cursor == "" {
-			pinTimes(&p.input.EventFilter, part.At)
+			p.input.Pin(part.At)
 		}
 		p.Add(part.ReplayCounts)
 		cursor = part.NextCursor
@@ -96,17 +96,6 @@ func (t *tools) preview(ctx context.Context, in previewInput) (preview, error) {
 		t.previews.keep(p)
 	}
 	return p, nil
-}
-
-// pinTimes keeps a replay to the span that was counted: ages stop sliding, and later events stay out.
-func pinTimes(f *control.EventFilter, counted time.Time) {
-	if since, err := control.ParseTime(f.Since, counted); f.Since != "" && err == nil {
-		f.Since = since.Format(time.RFC3339Nano)
-	}
-	if until, err := control.ParseTime(f.Until, counted); f.Until != "" && err == nil && until.Before(counted) {
-		counted = until
-	}
-	f.Until = counted.Format(time.RFC3339Nano)
 }
 
 func (t *tools) replay(ctx context.Context, in replayInput) (control.Replay, error) {
