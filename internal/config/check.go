@@ -183,9 +183,11 @@ func (f *faults) provider(name *string) {
 	}
 }
 
-// secret keeps spaces, which a chosen secret may really end in.
+// TrimSecret returns a provider's secret as it is stored. It keeps spaces, which a chosen secret may really end in.
+func TrimSecret(secret string) string { return strings.Trim(secret, "\r\n\ufeff") }
+
 func (f *faults) secret(field string, secret *string) {
-	*secret = strings.Trim(*secret, "\r\n\ufeff")
+	*secret = TrimSecret(*secret)
 	switch {
 	case strings.TrimSpace(*secret) == "":
 		f.add(field, "is empty")

@@ -178,7 +178,7 @@ func (c *Control) RotateSourceSecret(ctx context.Context, actor Actor, in Secret
 		if len(settings.Secrets) == 0 {
 			return Invalid("secret", "is empty")
 		}
-		old = slices.DeleteFunc(old, func(secret string) bool { return secret == strings.TrimSpace(in.Body.Secret) })
+		old = slices.DeleteFunc(old, func(secret string) bool { return secret == config.TrimSecret(in.Body.Secret) })
 		if settings.Secrets = append(settings.Secrets, old...); len(settings.Secrets) > maxSecrets {
 			return conflict("too_many", "the source already has %d live secrets", maxSecrets).withHint("retire the old ones first")
 		}

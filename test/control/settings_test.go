@@ -158,3 +158,14 @@ func TestAnotherWorkspacesThingsAreUnknown(t *testing.T) {
 		}
 	})
 }
+
+func TestARotationKeepsEachLiveSecretOnce(t *testing.T) {
+	onBoth(t, nil, func(s site) {
+		s.CLI("sources", "create", "shop", "--provider=paddle", "--secret=live")
+		for _, secret := range []string{"live ", "live ", "\uFEFFlive\r\n"} {
+			if got := rig.JSON[control.Source](s.Relay, "sources", "rotate-secret", "shop", "--secret", secret)[0].Secrets; got != 2 {
+				s.Errorf("after %q there are %d live secrets, want 2", secret, got)
+			}
+		}
+	})
+}
