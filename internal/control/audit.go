@@ -75,16 +75,13 @@ func (c *Control) ListAudit(ctx context.Context, actor Actor, in Paging) (page P
 		}
 	}
 	entries, err := c.store.AuditLog(ctx, query)
-	if len(entries) > size {
-		entries = entries[:size]
-		page.NextCursor = strconv.FormatInt(entries[size-1].ID, 10)
+	return pageOf(entries, size, s.showAuditEntry, func(e store.AuditEntry) string { return strconv.FormatInt(e.ID, 10) }), err
+}
+
+func (s *scope) showAuditEntry(e store.AuditEntry) AuditEntry {
+	entry := AuditEntry{At: e.At, Actor: e.Actor, Action: e.Action, Subject: e.Subject, Detail: e.Detail}
+	if w := s.catalog.Workspaces[e.Workspace]; w != nil {
+		entry.Workspace = w.Name
 	}
-	page.Items = mapped(entries, func(e store.AuditEntry) AuditEntry {
-		entry := AuditEntry{At: e.At, Actor: e.Actor, Action: e.Action, Subject: e.Subject, Detail: e.Detail}
-		if w := s.catalog.Workspaces[e.Workspace]; w != nil {
-			entry.Workspace = w.Name
-		}
-		return entry
-	})
-	return page, err
+	return entry
 }

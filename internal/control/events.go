@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/weirhq/weir/internal/relay"
@@ -64,61 +63,32 @@ type EventRef struct {
 	ID string `json:"id" path:"id"`
 }
 
-// A cursor is a letter, then an id. A scan's own letter keeps it a scan to its end.
-const (
-	cursorPlain = "p"
-	cursorScan  = "s"
-)
-
-func formatCursor(kind string, id relay.EventID) string {
-	return kind + strconv.FormatInt(int64(id), 32)
-}
-
-func parseCursor(text string) (kind string, id relay.EventID, err error) {
-	if text == "" {
-		return "", 0, nil
-	}
-	id, err = relay.ParseEventID("evt_" + text[1:])
-	if kind = text[:1]; err != nil || kind != cursorPlain && kind != cursorScan {
-		return "", 0, badCursor()
-	}
-	return kind, id, nil
-}
-
 // ListEvents returns a page of the events that match, newest first.
 func (c *Control) ListEvents(ctx context.Context, actor Actor, in EventQuery) (page EventPage, err error) {
 	s, err := c.authorize(actor, RoleViewer)
 	if err != nil {
 		return page, err
 	}
-	size, err := in.size()
+	asked, err := c.resolvePage(ctx, s, in.EventFilter, in.Paging)
 	if err != nil {
 		return page, err
 	}
-	kind, past, err := parseCursor(in.Cursor)
-	if err != nil {
-		return page, err
-	}
-	in.Scan = in.Scan || kind == cursorScan
-	f, err := c.resolve(ctx, s, in.EventFilter)
-	if err != nil {
-		return page, err
-	}
-	step, err := c.store.Walk(ctx, f, store.Cursor{Past: past, OldestFirst: in.OldestFirst}, size)
+	step, err := c.store.Walk(ctx, asked.filter, store.Cursor{Past: asked.past, OldestFirst: in.OldestFirst}, asked.size)
 	if err != nil {
 		return page, err
 	}
 	if page.Items, err = c.showEvents(ctx, s, step.IDs); err != nil {
 		return page, err
 	}
-	if kind, page.Scanned = cursorPlain, f.Text != ""; page.Scanned {
+	kind := cursorPlain
+	if page.Scanned = asked.filter.Text != ""; page.Scanned {
 		kind = cursorScan
 	}
 	if !step.Done {
 		page.NextCursor = formatCursor(kind, step.Next.Past)
 	}
-	if !step.Done && len(step.IDs) < size {
-		page.Progress, err = c.progress(ctx, f, step)
+	if !step.Done && len(step.IDs) < asked.size {
+		page.Progress, err = c.progress(ctx, asked.filter, step)
 	}
 	return page, err
 }

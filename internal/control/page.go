@@ -2,8 +2,13 @@ package control
 
 import (
 	"cmp"
+	"context"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/store"
 )
 
 // The sizes of a page.
@@ -53,4 +58,53 @@ func pageByName[T any](all []T, paging Paging, name func(T) string) (Page[T], er
 		return Page[T]{Items: all[:size], NextCursor: mark + name(all[size-1])}, nil
 	}
 	return Page[T]{Items: all}, nil
+}
+
+// pageOf makes a page of rows that were read with a limit of size+1: one beyond it shows that the list goes on.
+func pageOf[Row, Item any](rows []Row, size int, show func(Row) Item, cursorAfter func(Row) string) Page[Item] {
+	if len(rows) <= size {
+		return Page[Item]{Items: mapped(rows, show)}
+	}
+	return Page[Item]{Items: mapped(rows[:size], show), NextCursor: cursorAfter(rows[size-1])}
+}
+
+// A cursor into the log is a letter, then an id. A scan's own letter keeps it a scan to its end.
+const (
+	cursorPlain = "p"
+	cursorScan  = "s"
+)
+
+func formatCursor(kind string, id relay.EventID) string {
+	return kind + strconv.FormatInt(int64(id), 32)
+}
+
+func parseCursor(text string) (kind string, id relay.EventID, err error) {
+	if text == "" {
+		return "", 0, nil
+	}
+	id, err = relay.ParseEventID("evt_" + text[1:])
+	if kind = text[:1]; err != nil || kind != cursorPlain && kind != cursorScan {
+		return "", 0, badCursor()
+	}
+	return kind, id, nil
+}
+
+// A logPage is a checked request for a page of events or rejected requests.
+type logPage struct {
+	filter *store.Filter
+	past   relay.EventID
+	size   int
+}
+
+func (c *Control) resolvePage(ctx context.Context, s *scope, filter EventFilter, paging Paging) (page logPage, err error) {
+	if page.size, err = paging.size(); err != nil {
+		return page, err
+	}
+	var kind string
+	if kind, page.past, err = parseCursor(paging.Cursor); err != nil {
+		return page, err
+	}
+	filter.Scan = filter.Scan || kind == cursorScan
+	page.filter, err = c.resolve(ctx, s, filter)
+	return page, err
 }

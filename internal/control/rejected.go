@@ -55,30 +55,17 @@ func (c *Control) ListRejected(ctx context.Context, actor Actor, in RejectedQuer
 	if err != nil {
 		return page, err
 	}
-	size, err := in.size()
+	asked, err := c.resolvePage(ctx, s, EventFilter{Source: in.Source, Since: in.Since, Until: in.Until}, in.Paging)
 	if err != nil {
 		return page, err
 	}
-	_, past, err := parseCursor(in.Cursor)
-	if err != nil {
-		return page, err
+	f := asked.filter
+	if asked.past != 0 {
+		f.Before = min(f.Before, asked.past)
 	}
-	f, err := c.resolve(ctx, s, EventFilter{Source: in.Source, Since: in.Since, Until: in.Until})
-	if err != nil {
-		return page, err
-	}
-	if past != 0 {
-		f.Before = min(f.Before, past)
-	}
-	found, err := c.store.ListRejected(ctx, store.Match{Sources: f.Sources, From: f.From, Before: f.Before, Limit: size + 1})
-	if err != nil {
-		return page, err
-	}
-	if len(found) > size {
-		found, page.NextCursor = found[:size], formatCursor(cursorPlain, found[size-1].ID)
-	}
-	page.Items = mapped(found, func(r *store.Rejected) Rejected { return showRejected(s.catalog.Sources[r.Source], r) })
-	return page, nil
+	found, err := c.store.ListRejected(ctx, store.Match{Sources: f.Sources, From: f.From, Before: f.Before, Limit: asked.size + 1})
+	show := func(r *store.Rejected) Rejected { return showRejected(s.catalog.Sources[r.Source], r) }
+	return pageOf(found, asked.size, show, func(r *store.Rejected) string { return formatCursor(cursorPlain, r.ID) }), err
 }
 
 // GetRejected returns a rejected request, with hints at the cause.

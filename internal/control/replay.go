@@ -209,10 +209,12 @@ func describeFilter(f EventFilter) string {
 
 func showReplay(r *store.Replay) Replay {
 	return Replay{
-		ID: replayIDPrefix + strconv.FormatInt(r.ID, 10), State: r.State, ReplayCounts: ReplayCounts(r.ReplayCounts), Done: r.Done,
+		ID: replayID(r), State: r.State, ReplayCounts: ReplayCounts(r.ReplayCounts), Done: r.Done,
 		Description: r.Description, Force: r.Force, By: r.By, CreatedAt: r.CreatedAt, FinishedAt: r.FinishedAt,
 	}
 }
+
+func replayID(r *store.Replay) string { return replayIDPrefix + strconv.FormatInt(r.ID, 10) }
 
 func parseReplayID(text string) (int64, bool) {
 	id, err := strconv.ParseInt(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), replayIDPrefix), 10, 64)
@@ -258,13 +260,7 @@ func (c *Control) ListReplays(ctx context.Context, actor Actor, in Paging) (page
 		return page, badCursor()
 	}
 	found, err := c.store.Replays(ctx, s.workspace.ID, before, size+1)
-	if err != nil {
-		return page, err
-	}
-	if page.Items = mapped(found[:min(len(found), size)], showReplay); len(found) > size {
-		page.NextCursor = page.Items[size-1].ID
-	}
-	return page, nil
+	return pageOf(found, size, showReplay, replayID), err
 }
 
 // CancelReplay stops a replay. What it has not yet tried is left as it was before.
@@ -274,12 +270,12 @@ func (c *Control) CancelReplay(ctx context.Context, actor Actor, in ReplayRef) (
 		return Replay{}, err
 	}
 	if r.State == store.ReplayDone {
-		return Replay{}, conflict("replay_done", "the replay %s has ended", showReplay(r).ID).
+		return Replay{}, conflict("replay_done", "the replay %s has ended", replayID(r)).
 			withHint("`weir events cancel` gives up deliveries that are still being retried")
 	}
 	if err := c.store.CancelReplay(ctx, r); err != nil {
 		return Replay{}, err
 	}
-	c.audit(ctx, actor, "replay.cancel", showReplay(r).ID, "")
+	c.audit(ctx, actor, "replay.cancel", replayID(r), "")
 	return c.GetReplay(ctx, actor, in)
 }
