@@ -206,6 +206,15 @@ func (f *faults) signingSecret(secret *string) {
 	}
 }
 
+// ParseRange reads a range such as 10.0.0.0/8, or one address.
+func ParseRange(text string) (netip.Prefix, bool) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return normalRange(netip.PrefixFrom(addr, addr.BitLen())), true
+	}
+	prefix, err := netip.ParsePrefix(text)
+	return normalRange(prefix), err == nil
+}
+
 // normalRange writes a range as the addresses that are matched against it are written.
 func normalRange(prefix netip.Prefix) netip.Prefix {
 	const mapping = 96

@@ -224,7 +224,10 @@ func (r *reader) decodeScalar(node *yaml.Node, field string, target reflect.Valu
 func setScalar(target reflect.Value, text string) error {
 	switch typed := target.Addr().Interface().(type) {
 	case *netip.Prefix:
-		return setPrefix(typed, text)
+		var ok bool
+		if *typed, ok = ParseRange(text); !ok {
+			return errors.New("is not an address or a range such as 10.0.0.0/8; write several as [a, b]")
+		}
 	case encoding.TextUnmarshaler:
 		if err := typed.UnmarshalText([]byte(text)); err != nil {
 			return errors.New(strings.TrimSpace(strings.ReplaceAll(err.Error(), strconv.Quote(text), "")))
@@ -245,16 +248,6 @@ func setScalar(target reflect.Value, text string) error {
 		}
 		target.SetInt(number)
 	}
-	return nil
-}
-
-func setPrefix(prefix *netip.Prefix, text string) (err error) {
-	if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
-		*prefix = netip.PrefixFrom(addr, addr.BitLen())
-	} else if *prefix, err = netip.ParsePrefix(text); err != nil {
-		return errors.New("is not an address or a range such as 10.0.0.0/8; write several as [a, b]")
-	}
-	*prefix = normalRange(*prefix)
 	return nil
 }
 

@@ -122,11 +122,8 @@ func checked(err error) error {
 func parseRanges(field string, texts []string) ([]netip.Prefix, error) {
 	var ranges []netip.Prefix
 	for _, text := range texts {
-		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
-		if addr, notOne := netip.ParseAddr(strings.TrimSpace(text)); notOne == nil {
-			prefix, err = addr.Prefix(addr.BitLen())
-		}
-		if err != nil {
+		prefix, ok := config.ParseRange(strings.TrimSpace(text))
+		if !ok {
 			return nil, Invalid(field, "%.100q is not an address or a range such as 10.0.0.0/8", text)
 		}
 		ranges = append(ranges, prefix)

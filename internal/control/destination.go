@@ -161,15 +161,30 @@ func (c *Control) CreateDestination(ctx context.Context, actor Actor, in NewDest
 		if source.Removed {
 			return nil, wasRemoved("source", source.Name)
 		}
-		others := c.showSource(source).Destinations
-		return &relay.Destination{Source: source}, cmp.Or(
-			s.checkNew("destination", ref.Destination, slices.Contains(others, ref.Destination), len(others), maxDestinations),
-			s.checkRoom("destination", source.Destination(ref.Destination) != nil, len(source.Destinations), maxDestinations))
+		return s.blankDestination(source, ref.Destination)
 	})
 	if err == nil && (change.SigningSecret == nil || *change.SigningSecret == "") {
 		shown.NewSecret = saved.SigningSecret
 	}
 	return shown, err
+}
+
+// blankDestination returns a destination without an id, if the source has room for one of that name.
+func (s *scope) blankDestination(source *relay.Source, name string) (*relay.Destination, error) {
+	others := liveDestinationNames(source)
+	return &relay.Destination{Source: source}, cmp.Or(
+		s.checkNew("destination", name, slices.Contains(others, name), len(others), maxDestinations),
+		s.checkRoom("destination", source.Destination(name) != nil, len(source.Destinations), maxDestinations))
+}
+
+func liveDestinationNames(source *relay.Source) []string {
+	names := []string{}
+	for _, d := range source.Destinations {
+		if !d.Removed {
+			names = append(names, d.Name)
+		}
+	}
+	return names
 }
 
 // EditDestination changes a destination.

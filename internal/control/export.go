@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
-	"slices"
 	"time"
 	"unicode/utf8"
 
-	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 )
 
@@ -100,24 +97,18 @@ func (c *Control) withRequest(ctx context.Context, s *scope, row Event) (Exporte
 		return exported, err
 	}
 	request := endpoint.Mask(event.Request)
-	exported.Method, exported.URL, exported.Headers = request.Method, request.URL, exportHeaders(request)
+	exported.Method, exported.URL, exported.Headers = request.Method, request.URL, mapped(headerLines(request.Header), exportHeader)
 	if exported.Body = request.Body; exported.Body == nil {
 		exported.Body = []byte{}
 	}
 	return exported, nil
 }
 
-func exportHeaders(request relay.Request) (headers []ExportedHeader) {
-	for _, name := range slices.Sorted(maps.Keys(request.Header)) {
-		for _, value := range request.Header[name] {
-			header := ExportedHeader{Header: Header{Name: name, Value: value}}
-			if !utf8.ValidString(value) {
-				header.Bytes = []byte(value)
-			}
-			headers = append(headers, header)
-		}
+func exportHeader(line Header) ExportedHeader {
+	if utf8.ValidString(line.Value) {
+		return ExportedHeader{Header: line}
 	}
-	return headers
+	return ExportedHeader{Header: line, Bytes: []byte(line.Value)}
 }
 
 // An ExportEnd is the last line of an export over HTTP. A stream without one was cut short.

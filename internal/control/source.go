@@ -103,18 +103,12 @@ func (c *Control) inboundURL(source *relay.Source) string {
 }
 
 func (c *Control) showSource(source *relay.Source) Source {
-	shown := Source{
+	return Source{
 		Name: source.Name, Workspace: source.Workspace.Name, Provider: source.Provider, URL: c.inboundURL(source),
 		Origin: source.Origin, Removed: source.Removed, CreatedAt: source.CreatedAt, Verify: !source.Unverified,
 		Secrets: len(source.Secrets), Custom: source.Custom, Tolerance: source.Tolerance, MaxBody: source.MaxBody,
-		ExpectEvery: source.ExpectEvery, AllowFrom: mapped(source.AllowFrom, netip.Prefix.String), Destinations: []string{},
+		ExpectEvery: source.ExpectEvery, AllowFrom: mapped(source.AllowFrom, netip.Prefix.String), Destinations: liveDestinationNames(source),
 	}
-	for _, d := range source.Destinations {
-		if !d.Removed {
-			shown.Destinations = append(shown.Destinations, d.Name)
-		}
-	}
-	return shown
 }
 
 // ListSources returns the workspace's sources by name.

@@ -245,7 +245,7 @@ func (c *Control) sourceTroubles(ctx context.Context, source *relay.Source, show
 		add(TroubleSilent, "Check that the provider still sends to "+shown.URL, "expects an event every %s, and has had none since %s.",
 			source.ExpectEvery, humanize.Time(last))
 	}
-	if len(c.showSource(source).Destinations) == 0 {
+	if len(liveDestinationNames(source)) == 0 {
 		add(TroubleNoDestination, "Add one: weir destinations create "+source.Name+"/app --url URL", "has no destination, so its events are only stored.")
 	}
 	return found, nil

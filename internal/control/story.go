@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"net/http"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -136,12 +137,7 @@ func (c *Control) showRequest(source *relay.Source, request relay.Request) (*Req
 		return nil, err
 	}
 	request = endpoint.Mask(request)
-	shown := &Request{Method: request.Method, URL: request.URL, Headers: []Header{}, Binary: !utf8.Valid(request.Body)}
-	for _, name := range slices.Sorted(maps.Keys(request.Header)) {
-		for _, value := range request.Header[name] {
-			shown.Headers = append(shown.Headers, Header{name, value})
-		}
-	}
+	shown := &Request{Method: request.Method, URL: request.URL, Headers: headerLines(request.Header), Binary: !utf8.Valid(request.Body)}
 	if !shown.Binary {
 		end := min(len(request.Body), MaxShownBody)
 		for end < len(request.Body) && !utf8.RuneStart(request.Body[end]) {
@@ -150,6 +146,16 @@ func (c *Control) showRequest(source *relay.Source, request relay.Request) (*Req
 		shown.Body, shown.Cut = string(request.Body[:end]), end < len(request.Body)
 	}
 	return shown, nil
+}
+
+func headerLines(header http.Header) []Header {
+	lines := []Header{}
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		for _, value := range header[name] {
+			lines = append(lines, Header{name, value})
+		}
+	}
+	return lines
 }
 
 func (c *Control) showDeliveries(ctx context.Context, s *scope, source *relay.Source, event *store.Summary) ([]Delivery, error) {

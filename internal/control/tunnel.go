@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -44,7 +43,7 @@ func (c *Control) OpenTunnel(ctx context.Context, actor Actor, in TunnelRequest)
 	opened := Tunnel{Run: 1 + rand.Int64N(math.MaxInt64>>10)}
 	now := time.Now()
 	err := c.edit(ctx, actor, RoleAdmin, func(s *scope, e *store.Editor) error {
-		before, err := c.tunnelToOpen(s, in.DestinationRef)
+		before, err := s.tunnelToOpen(in.DestinationRef)
 		if err != nil {
 			return err
 		}
@@ -77,7 +76,7 @@ func (c *Control) OpenTunnel(ctx context.Context, actor Actor, in TunnelRequest)
 }
 
 // tunnelToOpen returns a live tunnel, or else a destination without an id.
-func (c *Control) tunnelToOpen(s *scope, in DestinationRef) (*relay.Destination, error) {
+func (s *scope) tunnelToOpen(in DestinationRef) (*relay.Destination, error) {
 	source, err := s.source(in.Source)
 	if err != nil {
 		return nil, err
@@ -91,9 +90,7 @@ func (c *Control) tunnelToOpen(s *scope, in DestinationRef) (*relay.Destination,
 	case d != nil && !d.Removed:
 		return d, nil
 	}
-	return &relay.Destination{Source: source}, cmp.Or(
-		s.checkNew("destination", in.Destination, false, len(c.showSource(source).Destinations), maxDestinations),
-		s.checkRoom("destination", source.Destination(in.Destination) != nil, len(source.Destinations), maxDestinations))
+	return s.blankDestination(source, in.Destination)
 }
 
 func notATunnel(in DestinationRef) *Error {
