@@ -22,7 +22,7 @@ func initCommand() *cobra.Command {
 		Example: "  weir init\n  weir init --provider stripe --url http://localhost:3000/api/stripe",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			content, variable, err := starter.Write()
+			content, variable, err := starter.Render()
 			if err != nil {
 				return usagef("--%w", err)
 			}

@@ -15,52 +15,52 @@ import (
 	"github.com/weirhq/weir/internal/control"
 )
 
-// PreviewReplay is control's.
+// PreviewReplay counts one stretch of what a replay would send.
 func (c *Client) PreviewReplay(ctx context.Context, in control.PreviewRequest) (control.ReplayPreview, error) {
 	return call[control.ReplayPreview](ctx, c, "POST /replays/preview", in)
 }
 
-// StartReplay is control's.
+// StartReplay starts a replay.
 func (c *Client) StartReplay(ctx context.Context, in control.ReplayRequest) (control.Replay, error) {
 	return call[control.Replay](ctx, c, "POST /replays", in)
 }
 
-// ListReplays is control's.
+// ListReplays returns a page of replays.
 func (c *Client) ListReplays(ctx context.Context, in control.Paging) (control.Page[control.Replay], error) {
 	return call[control.Page[control.Replay]](ctx, c, "GET /replays", in)
 }
 
-// GetReplay is control's.
+// GetReplay returns a replay as it stands.
 func (c *Client) GetReplay(ctx context.Context, in control.ReplayRef) (control.Replay, error) {
 	return call[control.Replay](ctx, c, "GET /replays/{id}", in)
 }
 
-// CancelReplay is control's.
+// CancelReplay stops a replay.
 func (c *Client) CancelReplay(ctx context.Context, in control.ReplayRef) (control.Replay, error) {
 	return call[control.Replay](ctx, c, "POST /replays/{id}/cancel", in)
 }
 
-// RetryDeliveries is control's.
+// RetryDeliveries ends the backoff of some waiting deliveries.
 func (c *Client) RetryDeliveries(ctx context.Context, in control.AmendRequest) (control.Amended, error) {
 	return call[control.Amended](ctx, c, "POST /deliveries/retry", in)
 }
 
-// CancelDeliveries is control's.
+// CancelDeliveries gives up some waiting deliveries.
 func (c *Client) CancelDeliveries(ctx context.Context, in control.AmendRequest) (control.Amended, error) {
 	return call[control.Amended](ctx, c, "POST /deliveries/cancel", in)
 }
 
-// DismissDeliveries is control's.
+// DismissDeliveries gives up some failed deliveries.
 func (c *Client) DismissDeliveries(ctx context.Context, in control.AmendRequest) (control.Amended, error) {
 	return call[control.Amended](ctx, c, "POST /deliveries/dismiss", in)
 }
 
-// EraseCustomer is control's.
+// EraseCustomer erases some of a customer's events.
 func (c *Client) EraseCustomer(ctx context.Context, in control.EraseRequest) (control.Erased, error) {
 	return call[control.Erased](ctx, c, "POST /events/erase", in)
 }
 
-// RotateKey is control's.
+// RotateKey puts the store under a new master key.
 func (c *Client) RotateKey(ctx context.Context, in control.RotateKeyRequest) (control.KeyRotation, error) {
 	return call[control.KeyRotation](ctx, c, "POST /key/rotate", in)
 }

@@ -306,13 +306,13 @@ func TestChecksNameTheField(t *testing.T) {
 }
 
 func TestStarterIsValid(t *testing.T) {
-	content, _, err := config.Starter{}.Write()
+	content, _, err := config.Starter{}.Render()
 	if err != nil {
 		t.Fatal(err)
 	}
 	equal(t, "sources", len(parse(t, string(content)).Workspaces[0].Sources), 0)
 
-	content, variable, err := config.Starter{Workspace: "you", Provider: "Stripe", URL: "http://localhost/a?b=c"}.Write()
+	content, variable, err := config.Starter{Workspace: "you", Provider: "Stripe", URL: "http://localhost/a?b=c"}.Render()
 	if err != nil {
 		t.Fatal(err)
 	}

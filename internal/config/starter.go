@@ -18,8 +18,8 @@ var starterTemplate string
 // is commented out, so that the file is valid before any variable is set.
 type Starter struct{ Workspace, Provider, URL string }
 
-// Write returns the file and, if its source is live, the variable that it takes the secret from.
-func (s Starter) Write() (content []byte, secretVariable string, err error) {
+// Render returns the file and, if its source is live, the variable that it takes the secret from.
+func (s Starter) Render() (content []byte, secretVariable string, err error) {
 	live := s.Provider != "" || s.URL != ""
 	s.Workspace = cmp.Or(s.Workspace, relay.DefaultWorkspace)
 	s.Provider = cmp.Or(s.Provider, "paddle")

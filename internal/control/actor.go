@@ -58,9 +58,3 @@ func (a Actor) In(workspace string) Actor {
 
 // Is reports whether the actor has at least that role.
 func (a Actor) Is(role Role) bool { return a.Role.Includes(role) }
-
-// An Authenticator says whose a bearer token is.
-type Authenticator interface {
-	// Authenticate returns an Error of KindUnauthenticated for a token that is not live.
-	Authenticate(ctx context.Context, bearer string) (Actor, error)
-}

@@ -11,8 +11,8 @@ import (
 	"github.com/weirhq/weir/internal/store"
 )
 
-// amendBatch is how many events one transaction changes.
-const amendBatch = 256
+// walkBatch is how many events one step of a walk takes, and so the most that one transaction changes.
+const walkBatch = 256
 
 // AmendInput asks for one stretch of a change to deliveries.
 type AmendInput struct {
@@ -104,7 +104,7 @@ func (c *Control) stretch(ctx context.Context, f *store.Filter, cursor string, v
 	}
 	step := store.Step{Next: store.Cursor{Past: past}}
 	for began := time.Now(); time.Since(began) < stretchTime; {
-		if step, err = c.store.Walk(ctx, f, step.Next, amendBatch); err == nil && len(step.IDs) > 0 {
+		if step, err = c.store.Walk(ctx, f, step.Next, walkBatch); err == nil && len(step.IDs) > 0 {
 			err = visit(step.IDs)
 		}
 		if err != nil || step.Done {

@@ -34,7 +34,7 @@ func (c *Control) auditIn(ctx context.Context, actor Actor, workspace relay.Work
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), auditTimeout)
 	defer cancel()
 	err := c.store.Audit(ctx, store.AuditEntry{
-		Workspace: workspace, At: c.gate.now(), Action: action,
+		Workspace: workspace, At: c.now(), Action: action,
 		Actor: actor.Name, Subject: fmt.Sprintf("%.300s", subject), Detail: fmt.Sprintf("%.1000s", detail),
 	})
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/weirhq/weir/internal/store"
 )
 
-// Authenticate implements Authenticator.
+// Authenticate says whose a bearer token is. It returns an Error of KindUnauthenticated for one that is not live.
 func (c *Control) Authenticate(ctx context.Context, bearer string) (Actor, error) {
 	bearer = strings.TrimSpace(bearer)
 	if bearer != "" && sameSecret(bearer, c.operatorToken) {
@@ -45,7 +45,7 @@ func (c *Control) actorOfToken(ctx context.Context, token store.Grant) (Actor, e
 // roleOfGrant is what a grant is worth now, which is never more than its maker has.
 // It returns store.ErrNotFound if that is nothing.
 func (c *Control) roleOfGrant(ctx context.Context, people store.People, grant store.Grant) (Role, error) {
-	if grant.Expired(c.gate.now()) {
+	if grant.Expired(c.now()) {
 		return "", store.ErrNotFound
 	}
 	role := Role(grant.Role)

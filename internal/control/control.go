@@ -9,6 +9,7 @@ package control
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/weirhq/weir/internal/endpoints"
 	"github.com/weirhq/weir/internal/ingest"
@@ -43,13 +44,15 @@ type Control struct {
 	endpoints       *endpoints.Cache
 	receiver        *ingest.Receiver
 	streams, trials quota
+	// now is the clock for credentials, tries, the audit log and the month of usage.
+	now func() time.Time
 }
 
 // New returns a Control.
 func New(o Options) *Control {
 	return &Control{
 		store: o.Store, network: o.Network, log: o.Log, operatorToken: o.OperatorToken, publicURL: o.PublicURL,
-		endpoints: o.Endpoints, receiver: o.Receiver, keyPlace: o.KeyPlace, gate: newGate(),
+		endpoints: o.Endpoints, receiver: o.Receiver, keyPlace: o.KeyPlace, gate: newGate(), now: time.Now,
 	}
 }
 

@@ -87,7 +87,7 @@ func (c *Control) EraseCustomer(ctx context.Context, actor Actor, in EraseReques
 func (e *erasure) check() error {
 	e.Customer = strings.TrimSpace(e.Customer)
 	switch {
-	case e.Customer == "" || len(e.Customer) > maxFilterText || printableOnly(e.Customer) != e.Customer:
+	case e.Customer == "" || len(e.Customer) > maxFilterText || !storable(e.Customer):
 		return Invalid("customer", "must be a customer's id or email address")
 	case e.Scan && len(e.Customer) < leastScanned:
 		return Invalid("customer", "is too short to scan for: it would match other people's events")
@@ -136,7 +136,7 @@ func (e *erasure) eraseEvents(ctx context.Context, phase, place string) (string,
 	}
 	return e.stretch(ctx, f, place, func(ids []relay.EventID) error {
 		// In small batches, since each payload may be large.
-		for batch := range slices.Chunk(ids, amendBatch/8) {
+		for batch := range slices.Chunk(ids, walkBatch/8) {
 			theirs, err := e.theirs(ctx, phase, batch)
 			if err == nil && len(theirs) > 0 {
 				err = e.erase(ctx, theirs)

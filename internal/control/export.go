@@ -61,7 +61,7 @@ func (c *Control) ExportEvents(ctx context.Context, actor Actor, in EventFilter)
 func (c *Control) export(ctx context.Context, s *scope, f *store.Filter, yield func(ExportedEvent, error) bool) (err error) {
 	checked := time.Now()
 	for step := (store.Step{Next: store.Cursor{OldestFirst: true}}); !step.Done; {
-		if step, err = c.store.Walk(ctx, f, step.Next, amendBatch); err != nil {
+		if step, err = c.store.Walk(ctx, f, step.Next, walkBatch); err != nil {
 			return err
 		}
 		rows, err := c.showEvents(ctx, s, step.IDs)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
@@ -170,7 +171,7 @@ func (c *Control) resolveType(ctx context.Context, f *store.Filter, pattern stri
 	if pattern == "" {
 		return nil
 	}
-	if len(pattern) > maxFilterText || printableOnly(pattern) != pattern {
+	if len(pattern) > maxFilterText || !storable(pattern) {
 		return Invalid("type", "must be text of at most %d bytes", maxFilterText)
 	}
 	known, whole, err := c.store.EventTypes(ctx, f.Sources)
@@ -180,9 +181,8 @@ func (c *Control) resolveType(ctx context.Context, f *store.Filter, pattern stri
 	return err
 }
 
-func printableOnly(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, ""), "\x00", "")
-}
+// storable reports whether both databases take this as text.
+func storable(text string) bool { return utf8.ValidString(text) && !strings.ContainsRune(text, 0) }
 
 func (c *Control) resolveSearch(ctx context.Context, s *scope, f *store.Filter, text string, scan bool) error {
 	id, notAnID := relay.ParseEventID(text)

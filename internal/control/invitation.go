@@ -61,7 +61,7 @@ func (c *Control) invitationOf(g store.Grant) Invitation {
 // newGrant starts a grant that the actor makes in their workspace.
 func (c *Control) newGrant(s *scope, kind store.GrantKind, name string, role Role) store.Grant {
 	return store.Grant{
-		Kind: kind, Workspace: s.workspace.ID, Role: string(role), User: s.actor.User, CreatedAt: c.gate.now().UTC().Truncate(time.Second),
+		Kind: kind, Workspace: s.workspace.ID, Role: string(role), User: s.actor.User, CreatedAt: c.now().UTC().Truncate(time.Second),
 		GrantLabel: store.GrantLabel{Name: name, CreatedBy: s.actor.Name},
 	}
 }
@@ -149,7 +149,7 @@ func (c *Control) RevokeInvitation(ctx context.Context, actor Actor, in Person) 
 // liveLink finds an invitation or a reset.
 func (c *Control) liveLink(ctx context.Context, people store.People, kind store.GrantKind, code string) (store.Grant, error) {
 	grant, err := people.GrantFor(ctx, strings.TrimSpace(code))
-	if err == nil && (grant.Kind != kind || grant.Expired(c.gate.now())) {
+	if err == nil && (grant.Kind != kind || grant.Expired(c.now())) {
 		err = store.ErrNotFound
 	}
 	if err == nil && kind == store.GrantInvitation {
@@ -220,7 +220,7 @@ func (c *Control) join(ctx context.Context, code string, who func(*store.PeopleE
 		if err := e.DeleteGrant(ctx, grant.ID); err != nil {
 			return SignedIn{}, err
 		}
-		if err := e.PutMember(ctx, grant.Workspace, user.ID, grant.Role, c.gate.now()); err != nil {
+		if err := e.PutMember(ctx, grant.Workspace, user.ID, grant.Role, c.now()); err != nil {
 			return SignedIn{}, err
 		}
 		return c.addSession(ctx, e, c.sessionOf(Actor{}, user))

@@ -3,4 +3,4 @@ package control
 import "time"
 
 // SetClock replaces the time by which credentials expire and tries come back.
-func (c *Control) SetClock(now func() time.Time) { c.gate.now = now }
+func (c *Control) SetClock(now func() time.Time) { c.now = now }

@@ -141,7 +141,7 @@ func (c *Control) Usage(ctx context.Context, actor Actor, in UsageQuery) (page P
 	if err != nil {
 		return page, err
 	}
-	thisMonth := usage.MonthOf(c.gate.now())
+	thisMonth := usage.MonthOf(c.now())
 	month := thisMonth
 	if in.Month != "" {
 		if month, err = time.Parse(monthLayout, strings.TrimSpace(in.Month)); err != nil || month.Year() >= 9999 {

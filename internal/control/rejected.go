@@ -158,7 +158,7 @@ func (c *Control) RecoverRejected(ctx context.Context, actor Actor, in Recovery)
 	}
 	defer func() {
 		if passed := result.Recovered + result.Repeats; passed > 0 {
-			c.audit(context.WithoutCancel(ctx), actor, "rejected.recover", source.Name, counted(passed, "request"))
+			c.audit(ctx, actor, "rejected.recover", source.Name, counted(passed, "request"))
 		}
 	}()
 	found, err := c.store.ListRejected(ctx, store.Match{Sources: f.Sources, From: max(f.From, past+1), Before: f.Before, OldestFirst: true, Limit: MaxLimit})

@@ -111,7 +111,7 @@ func signedOut() *Error {
 // Error of KindUnauthenticated if the session is not live.
 func (c *Control) Session(ctx context.Context, secret string) (*Session, error) {
 	session, err := c.findSession(ctx, secret, false)
-	if now := c.gate.now(); err == nil && now.Sub(session.seenAt) > touchEvery {
+	if now := c.now(); err == nil && now.Sub(session.seenAt) > touchEvery {
 		ctx, cancel := context.WithTimeout(ctx, touchTimeout)
 		defer cancel()
 		// A store that cannot be written is when the dashboard is needed most.
@@ -124,7 +124,7 @@ func (c *Control) findSession(ctx context.Context, secret string, link bool) (*S
 	if secret == "" {
 		return nil, signedOut()
 	}
-	people, now := c.store.People(), c.gate.now()
+	people, now := c.store.People(), c.now()
 	stored, err := people.Session(ctx, secret)
 	if err != nil {
 		return nil, orIfMissing(err, signedOut())
@@ -189,7 +189,7 @@ func (c *Control) addSession(ctx context.Context, e *store.PeopleEditor, session
 	if session.Link {
 		lifetime = signInLinkLifetime
 	}
-	session.SeenAt = c.gate.now()
+	session.SeenAt = c.now()
 	session.ExpiresAt = session.SeenAt.Add(lifetime).UTC().Truncate(time.Second)
 	signedIn := SignedIn{Secret: rand.Text(), ExpiresAt: session.ExpiresAt}
 	return signedIn, e.AddSession(ctx, signedIn.Secret, session, sessionsPerHolder-1)

@@ -22,7 +22,6 @@ const signInLinkLifetime = 5 * time.Minute
 
 // A gate is what stands between a guess and its answer, on this node.
 type gate struct {
-	now    func() time.Time
 	hasher *auth.Hasher
 	// Tokens have their own count, so that guessed passwords from behind the same proxy do not lock the operator out.
 	passwordsByAddress, passwordsByEmail, tokensByAddress *auth.Throttle
@@ -30,7 +29,7 @@ type gate struct {
 
 func newGate() *gate {
 	return &gate{
-		now: time.Now, hasher: auth.NewHasher(),
+		hasher:             auth.NewHasher(),
 		passwordsByAddress: auth.NewThrottle(20, 15*time.Second),
 		passwordsByEmail:   auth.NewThrottle(10, time.Minute),
 		tokensByAddress:    auth.NewThrottle(10, 15*time.Second),
@@ -44,7 +43,7 @@ func throttled(wait time.Duration) *Error {
 
 // SignInWithToken starts a session for the operator's token or an API token. from is the client's address.
 func (c *Control) SignInWithToken(ctx context.Context, from netip.Addr, token string) (SignedIn, error) {
-	if wait := c.gate.tokensByAddress.Take(auth.AddressKey(from), c.gate.now()); wait > 0 {
+	if wait := c.gate.tokensByAddress.Take(auth.AddressKey(from), c.now()); wait > 0 {
 		return SignedIn{}, throttled(wait)
 	}
 	actor, err := c.Authenticate(ctx, token)
@@ -91,10 +90,10 @@ func (g *gate) refundPassword(from netip.Addr, email string) {
 // tryPassword spends a try of the client's and one of the email's on hashing a password. The
 // salt belongs to the email, so one hash serves however many accounts it has, or none.
 func (c *Control) tryPassword(ctx context.Context, from netip.Addr, email, password string) (string, error) {
-	if wait := c.gate.passwordsByAddress.Take(auth.AddressKey(from), c.gate.now()); wait > 0 {
+	if wait := c.gate.passwordsByAddress.Take(auth.AddressKey(from), c.now()); wait > 0 {
 		return "", throttled(wait)
 	}
-	if wait := c.gate.passwordsByEmail.Take(email, c.gate.now()); wait > 0 {
+	if wait := c.gate.passwordsByEmail.Take(email, c.now()); wait > 0 {
 		c.gate.passwordsByAddress.Refund(auth.AddressKey(from))
 		return "", throttled(wait)
 	}

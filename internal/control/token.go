@@ -102,7 +102,7 @@ func (c *Control) CreateToken(ctx context.Context, actor Actor, in CreateTokenIn
 		grant.Workspace = 0
 	}
 	if in.Body.ExpiresIn != 0 {
-		grant.ExpiresAt = c.gate.now().Add(in.Body.ExpiresIn.Std()).UTC().Truncate(time.Millisecond)
+		grant.ExpiresAt = c.now().Add(in.Body.ExpiresIn.Std()).UTC().Truncate(time.Millisecond)
 	}
 	err = c.store.EditPeople(ctx, func(e *store.PeopleEditor) error {
 		if actor.Token != 0 {

@@ -70,7 +70,7 @@ func (c *Control) OpenTunnel(ctx context.Context, actor Actor, in TunnelRequest)
 	if err != nil {
 		return Tunnel{}, err
 	}
-	c.audit(context.WithoutCancel(ctx), actor, "tunnel.open", in.String(), "")
+	c.audit(ctx, actor, "tunnel.open", in.String(), "")
 	opened.Destination, err = c.GetDestination(ctx, actor, in.DestinationRef)
 	return opened, err
 }

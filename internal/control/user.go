@@ -109,7 +109,7 @@ func (c *Control) SetUserDisabled(ctx context.Context, actor Actor, in SetUserDi
 
 // ResetPassword voids an account's password, and returns a link that sets a new one.
 func (c *Control) ResetPassword(ctx context.Context, actor Actor, in UserRef) (Link, error) {
-	now, code := c.gate.now().UTC().Truncate(time.Second), rand.Text()
+	now, code := c.now().UTC().Truncate(time.Second), rand.Text()
 	link := Link{Path: ResetPath + code, ExpiresAt: now.Add(resetLifetime)}
 	_, err := c.changeUser(ctx, actor, in, "password.reset", func(e *store.PeopleEditor, user store.User) error {
 		user.Password = ""

@@ -26,12 +26,12 @@ func untrusted[T any](value T, err error) (outsiders[T], error) {
 
 // bounded returns a result as JSON, with its texts and then its lists cut as far as needed. Each cut says so.
 func bounded[T any](result T) (json.RawMessage, error) {
-	encoded, err := json.Marshal(result)
+	whole, err := json.Marshal(result)
+	encoded := whole
 	for _, most := range []struct{ text, items int }{{24 << 10, 100}, {4 << 10, 100}, {300, 100}, {300, 20}, {300, 5}, {300, 1}} {
 		if err != nil || len(encoded) <= MaxResult {
 			break
 		}
-		whole, _ := json.Marshal(result) // it worked above
 		decoder := json.NewDecoder(bytes.NewReader(whole))
 		decoder.UseNumber()
 		var tree any
