@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/relay"
 )
 
 // These flags leave their field nil unless they are given, which is how a change keeps a setting.
@@ -67,6 +69,21 @@ func readSetting(in io.Reader, path string) (text string, err error) {
 		err = errors.New("it is empty")
 	}
 	return text, err
+}
+
+// A durationValue is a flag such as 90s or 30d.
+type durationValue relay.Duration
+
+func (*durationValue) Type() string { return "duration" }
+func (v *durationValue) Set(text string) error {
+	return (*relay.Duration)(v).UnmarshalText([]byte(text))
+}
+
+func (v *durationValue) String() string {
+	if *v == 0 {
+		return ""
+	}
+	return relay.Duration(*v).String()
 }
 
 // needsChange refuses an edit that names no setting.

@@ -70,13 +70,3 @@ func oneOf(choices ...string) cobra.CompletionFunc {
 func about(use, short string, complete cobra.CompletionFunc) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: complete}
 }
-
-func sourceFlag(command *cobra.Command, source *string) {
-	command.Flags().Var((*filterValue)(source), "source", "only this source")
-	completeFlag(command, "source", completeSource)
-}
-
-func destinationFlag(command *cobra.Command, destination *string, usage string) {
-	command.Flags().Var((*filterValue)(destination), "destination", usage)
-	completeFlag(command, "destination", completeDestination)
-}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirhq/weir/internal/control"
-	"github.com/weirhq/weir/internal/durable"
 )
 
 func init() { registerUnder("events", exportCommand) }
@@ -54,14 +52,4 @@ func exportEvents(ctx context.Context, s *session, filter control.EventFilter, t
 		s.note("Exported %s %s, not encrypted.", count(events), english.PluralWord(events, "event", ""))
 	}
 	return err
-}
-
-// writeWhole makes a file that is never there in part, and replaces one only by force.
-func writeWhole(path string, force bool, fill func(*os.File) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return usagef("%s is not a plain file; name one, or - for the standard output", printable(path))
-	} else if err == nil && !force {
-		return fmt.Errorf("%s exists and was left as it is; name another file, or add --force", printable(path))
-	}
-	return durable.Write(path, fill)
 }

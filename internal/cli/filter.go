@@ -47,6 +47,16 @@ func (v *filterValue) Set(text string) error {
 	return nil
 }
 
+func sourceFlag(command *cobra.Command, source *string) {
+	command.Flags().Var((*filterValue)(source), "source", "only this source")
+	completeFlag(command, "source", completeSource)
+}
+
+func destinationFlag(command *cobra.Command, destination *string, usage string) {
+	command.Flags().Var((*filterValue)(destination), "destination", usage)
+	completeFlag(command, "destination", completeDestination)
+}
+
 // filterFlags gives a command the flags that select events.
 func filterFlags(command *cobra.Command, f *control.EventFilter) {
 	flags := command.Flags()

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"unicode"
@@ -11,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/durable"
 )
 
 // printable makes someone else's text safe for one line of a terminal. Control
@@ -68,4 +71,14 @@ func printJSON[T any](w io.Writer, value T) error {
 	}
 	_, err := io.WriteString(w, safe.String())
 	return err
+}
+
+// writeWhole makes a file that is never there in part, and replaces one only by force.
+func writeWhole(path string, force bool, fill func(*os.File) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return usagef("%s is not a plain file; name one, or - for the standard output", printable(path))
+	} else if err == nil && !force {
+		return fmt.Errorf("%s exists and was left as it is; name another file, or add --force", printable(path))
+	}
+	return durable.Write(path, fill)
 }

@@ -36,7 +36,7 @@ func plansCommand() *cobra.Command {
 func printPlans(s *session, plans ...control.NamedPlan) error {
 	return printList(s, plans, "NAME|EVENTS|HANDLER-SECONDS|MAX TIMEOUT|RETENTION|CONCURRENCY|WORKSPACES|FROM", func(p control.NamedPlan) []string {
 		return []string{
-			p.Name, limitText(p.Events), limitText(p.HandlerSeconds), (*spanValue)(&p.MaxTimeout).String(), (*spanValue)(&p.Retention).String(),
+			p.Name, limitText(p.Events), limitText(p.HandlerSeconds), (*durationValue)(&p.MaxTimeout).String(), (*durationValue)(&p.Retention).String(),
 			limitText(int64(p.Concurrency)), count(p.Workspaces), string(p.Origin),
 		}
 	})
@@ -59,8 +59,8 @@ func setPlanCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.Int64Var(&given.Events, "events", 0, "events a month")
 	flags.Int64Var(&given.HandlerSeconds, "handler-seconds", 0, "seconds a month that handlers may take")
-	flags.Var((*spanValue)(&given.MaxTimeout), "max-timeout", "the longest handler timeout")
-	flags.Var((*spanValue)(&given.Retention), "retention", "the longest retention")
+	flags.Var((*durationValue)(&given.MaxTimeout), "max-timeout", "the longest handler timeout")
+	flags.Var((*durationValue)(&given.Retention), "retention", "the longest retention")
 	flags.IntVar(&given.Concurrency, "concurrency", 0, "attempts in flight on each node")
 	return remote(command, func(ctx context.Context, s *session, args []string) error {
 		page, err := s.ListPlans(ctx)

@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
+
+	"github.com/weirhq/weir/internal/control"
 )
 
 func isTerminal[Stream any](stream Stream) bool {
@@ -48,32 +49,22 @@ func (s *session) confirm(ctx context.Context, yes bool, format string, args ...
 	}
 }
 
-// A progress shows how long work is going: in place on a terminal, and elsewhere as an occasional line.
-type progress struct {
-	session *session
-	last    time.Time
-	shown   bool
+// A removed is the result of a removal.
+type removed struct {
+	Removed string `json:"removed"`
 }
 
-func (s *session) progress() *progress { return &progress{session: s, last: time.Now()} }
-
-const clearLine = "\r\x1b[K"
-
-func (p *progress) update(format string, args ...any) {
-	switch terminal := isTerminal(p.session.notes); {
-	case terminal && time.Since(p.last) > 200*time.Millisecond:
-		_, _ = fmt.Fprint(p.session.notes, clearLine, printable(fmt.Sprintf(format, args...)))
-		p.last, p.shown = time.Now(), true
-	case time.Since(p.last) > 2*time.Second:
-		p.session.note(format, args...)
-		p.last = time.Now()
-	}
-}
-
-// clear makes way for other output.
-func (p *progress) clear() {
-	if p.shown {
-		_, _ = fmt.Fprint(p.session.notes, clearLine)
-		p.shown = false
-	}
+// removal completes a command that removes what its argument names, once the user agrees to the consequence.
+func removal(command *cobra.Command, consequence string, remove func(context.Context, *session, string) (control.None, error)) *cobra.Command {
+	var yes bool
+	yesFlag(command, &yes)
+	return remote(command, func(ctx context.Context, s *session, args []string) error {
+		if err := s.confirm(ctx, yes, "%s Remove %s?", consequence, args[0]); err != nil {
+			return err
+		}
+		if _, err := remove(ctx, s, args[0]); err != nil {
+			return err
+		}
+		return report(s, removed{args[0]}, "Removed %s.", args[0])
+	})
 }

@@ -183,23 +183,3 @@ func removeSourceCommand() *cobra.Command {
 			return s.RemoveSource(ctx, control.SourceRef{Source: name})
 		})
 }
-
-// A removed is the result of a removal.
-type removed struct {
-	Removed string `json:"removed"`
-}
-
-// removal completes a command that removes what its argument names, once the user agrees to the consequence.
-func removal(command *cobra.Command, consequence string, remove func(context.Context, *session, string) (control.None, error)) *cobra.Command {
-	var yes bool
-	yesFlag(command, &yes)
-	return remote(command, func(ctx context.Context, s *session, args []string) error {
-		if err := s.confirm(ctx, yes, "%s Remove %s?", consequence, args[0]); err != nil {
-			return err
-		}
-		if _, err := remove(ctx, s, args[0]); err != nil {
-			return err
-		}
-		return report(s, removed{args[0]}, "Removed %s.", args[0])
-	})
-}

@@ -7,23 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirhq/weir/internal/control"
-	"github.com/weirhq/weir/internal/relay"
 )
 
 func init() { register(groupPeople, tokensCommand) }
-
-// A spanValue is a flag such as 90s or 30d.
-type spanValue relay.Duration
-
-func (*spanValue) Type() string            { return "duration" }
-func (v *spanValue) Set(text string) error { return (*relay.Duration)(v).UnmarshalText([]byte(text)) }
-
-func (v *spanValue) String() string {
-	if *v == 0 {
-		return ""
-	}
-	return relay.Duration(*v).String()
-}
 
 func tokensCommand() *cobra.Command {
 	return parent("tokens", "Manage API tokens",
@@ -57,7 +43,7 @@ func createTokenCommand() *cobra.Command {
 	roleFlag(command, &in.Body.Role, "metrics, viewer, member or admin")
 	flags := command.Flags()
 	flags.StringVar(&in.Body.Name, "name", "", "what it is for")
-	flags.Var((*spanValue)(&in.Body.ExpiresIn), "expires", "how long it lasts, such as 12h or 90d (for ever by default)")
+	flags.Var((*durationValue)(&in.Body.ExpiresIn), "expires", "how long it lasts, such as 12h or 90d (for ever by default)")
 	flags.BoolVar(&in.Body.AllWorkspaces, "all-workspaces", false, "let a metrics token read the whole installation")
 	return remote(command, func(ctx context.Context, s *session, _ []string) error {
 		if flags.Changed("expires") && in.Body.ExpiresIn == 0 {

@@ -51,7 +51,7 @@ func workspaceCommand(use, short string, run func(context.Context, *session, str
 	var retention relay.Duration
 	command := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}
 	flags := command.Flags()
-	flags.Var((*spanValue)(&retention), "retention", "how long payloads are kept, such as 30d")
+	flags.Var((*durationValue)(&retention), "retention", "how long payloads are kept, such as 30d")
 	plan := flags.String("plan", "", `its plan, or "" for none`)
 	return remote(command, func(ctx context.Context, s *session, args []string) error {
 		var change control.WorkspaceChange

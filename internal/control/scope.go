@@ -126,25 +126,6 @@ func (c *Control) event(ctx context.Context, s *scope, text string) (*relay.Even
 	return event, s.sourceByID(event.Source), err
 }
 
-// holds says why each of some destinations is on hold. Those that flow are absent.
-func (c *Control) holds(ctx context.Context, destinations []*relay.Destination) (map[relay.DestinationID]relay.Hold, error) {
-	healths, err := c.healths(ctx, destinations)
-	holds := map[relay.DestinationID]relay.Hold{}
-	for _, d := range destinations {
-		if hold := d.Hold(healths[d.ID]); hold != relay.HoldNone {
-			holds[d.ID] = hold
-		}
-	}
-	return holds, err
-}
-
-func (c *Control) healths(ctx context.Context, destinations []*relay.Destination) (map[relay.DestinationID]relay.Health, error) {
-	if len(destinations) == 0 {
-		return map[relay.DestinationID]relay.Health{}, nil
-	}
-	return c.store.Healths(ctx, destinationIDs(destinations)...)
-}
-
 func destinationsOf(sources ...*relay.Source) (all []*relay.Destination) {
 	for _, source := range sources {
 		all = append(all, source.Destinations...)

@@ -186,6 +186,25 @@ func (c *Control) destinationStatuses(ctx context.Context, s *scope, destination
 	return statuses, err
 }
 
+// holds says why each of some destinations is on hold. Those that flow are absent.
+func (c *Control) holds(ctx context.Context, destinations []*relay.Destination) (map[relay.DestinationID]relay.Hold, error) {
+	healths, err := c.healths(ctx, destinations)
+	holds := map[relay.DestinationID]relay.Hold{}
+	for _, d := range destinations {
+		if hold := d.Hold(healths[d.ID]); hold != relay.HoldNone {
+			holds[d.ID] = hold
+		}
+	}
+	return holds, err
+}
+
+func (c *Control) healths(ctx context.Context, destinations []*relay.Destination) (map[relay.DestinationID]relay.Health, error) {
+	if len(destinations) == 0 {
+		return map[relay.DestinationID]relay.Health{}, nil
+	}
+	return c.store.Healths(ctx, destinationIDs(destinations)...)
+}
+
 // counted is "1 event" or "1,200 events".
 func counted[N ~int | ~int64](n N, singular string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), singular, "")
