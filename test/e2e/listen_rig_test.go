@@ -3,9 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,59 +14,22 @@ import (
 	"github.com/weirhq/weir/test/rig"
 )
 
-// A laptop is one run of `weir listen paddle`.
+// A laptop is a listener whose lines and end a test looks at.
 type laptop struct {
-	t       *testing.T
-	dir     string
-	process *exec.Cmd
-	exited  chan struct{}
+	*rig.Listener
+	t *testing.T
 }
 
-// listenAt returns once the laptop is connected.
 func listenAt(t *testing.T, weirURL, token string, args ...string) *laptop {
 	t.Helper()
-	l := &laptop{t: t, dir: t.TempDir(), exited: make(chan struct{})}
-	l.process = rig.Command(t.Context(), t, l.dir, []string{"WEIR_URL=" + weirURL, "WEIR_TOKEN=" + token},
-		append([]string{"listen", "paddle", "--json"}, args...)...)
-	create := func(name string) *os.File {
-		file, err := os.Create(filepath.Join(l.dir, name))
-		storetest.Must(t, err)
-		t.Cleanup(func() { _ = file.Close() })
-		return file
-	}
-	l.process.Stdout, l.process.Stderr = create("out"), create("notes")
-	storetest.Must(t, l.process.Start())
-	go func() {
-		defer close(l.exited)
-		_ = l.process.Wait()
-	}()
-	t.Cleanup(func() {
-		if <-l.exited; t.Failed() || strings.Contains(l.read("notes"), "DATA RACE") {
-			t.Errorf("the listener said:\n%s", l.read("notes"))
-		}
-	})
-	l.await("Connected", 1)
-	return l
+	return &laptop{rig.Listen(t, weirURL, token, args...), t}
 }
 
-func (l *laptop) read(name string) string {
-	text, _ := os.ReadFile(filepath.Join(l.dir, name))
-	return string(text)
-}
+func (l *laptop) read(name string) string { return l.Read(name) }
 
 func (l *laptop) await(note string, times int) {
 	l.t.Helper()
-	storetest.Eventually(l.t, "the listener says "+note, func() bool {
-		select {
-		case <-l.exited:
-			return true
-		default:
-			return strings.Count(l.read("notes"), note) >= times
-		}
-	})
-	if strings.Count(l.read("notes"), note) < times {
-		l.t.Fatalf("the listener exited without saying %s", note)
-	}
+	l.Await(note, times)
 }
 
 // ends waits for the listener to exit with a code, having said something.
@@ -77,18 +37,18 @@ func (l *laptop) ends(code int, note string) {
 	l.t.Helper()
 	l.await(note, 1)
 	select {
-	case <-l.exited:
+	case <-l.Exited:
 	case <-time.After(time.Minute):
 		l.t.Fatal("the listener did not exit")
 	}
-	if got := l.process.ProcessState.ExitCode(); got != code {
+	if got := l.Process.ProcessState.ExitCode(); got != code {
 		l.t.Errorf("the listener exited with %d, want %d", got, code)
 	}
 }
 
 func (l *laptop) stop() {
 	l.t.Helper()
-	storetest.Must(l.t, l.process.Process.Signal(syscall.SIGINT))
+	storetest.Must(l.t, l.Process.Process.Signal(syscall.SIGINT))
 	l.ends(0, "Stopped")
 }
 
