@@ -17,9 +17,11 @@ lint:
 soak:
 	go test ./test/soak -v -count=1 -timeout 0 -run TestSoak -soak.seed 0 -soak.for $(or $(FOR),10m) -soak.patience 4s
 
-# About an hour. BENCH chooses benchmarks, as in BENCH=Relay/sqlite/standard.
+# Times every feature through each interface, on both stores, which takes about two hours.
+# BENCH chooses benchmarks, as in BENCH=Relay/sqlite/standard or BENCH=Log/postgres/2M/api, and COUNT repeats each.
+# BENCHFLAGS takes the flags in test/bench/main_test.go, as in BENCHFLAGS='-sizes 20000 -scale 0.1'.
 bench:
-	go test -p 1 -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -count 3 -timeout 0 ./test/bench
+	go test ./test/bench -run '^$$' -bench '$(or $(BENCH),.)' -count $(or $(COUNT),1) -timeout 0 $(BENCHFLAGS)
 
 generate:
 	go generate ./...
