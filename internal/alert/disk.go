@@ -21,9 +21,7 @@ func (m *Monitor) checkDisk(ctx context.Context, s *survey) error {
 	incident := store.Incident{Type: relay.AlertDiskFull}
 	free, total, err := m.disk()
 	if err != nil {
-		if s.open[incident] {
-			s.found[incident] = nil
-		}
+		s.carryOver(incident)
 		return fmt.Errorf("measure the free disk space: %w", err)
 	}
 	limit := min(total/10, plentyOfDisk)

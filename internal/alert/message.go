@@ -39,9 +39,14 @@ func Describe(a relay.Alert) Message {
 	add(a.Destination != "" || a.Waiting > 0, "Events waiting: %s", humanize.Comma(a.Waiting))
 	add(advice != "", "%s", advice)
 	add(a.Workspace != "", "Workspace: %s", oneLine(a.Workspace))
-	add(true, "Time: %s", a.At.UTC().Format(time.DateTime+" UTC"))
+	add(true, "Time: %s", clockTime(a.At))
 	return Message{Title: "Weir: " + title, Text: strings.Join(lines, "\n")}
 }
+
+func clockTime(t time.Time) string { return t.UTC().Format(time.DateTime + " UTC") }
+
+const certificateAdvice = "With --domain, the name must resolve to this machine and its port 443 must reach Weir, which keeps trying. " +
+	"A certificate of your own must be replaced, and Weir sent SIGHUP."
 
 func wording(a relay.Alert) (title, advice string) {
 	source := oneLine(a.Source)
@@ -74,6 +79,10 @@ func wording(a relay.Alert) (title, advice string) {
 		return source + " has gone silent", "Check that the provider's webhook is enabled, and that its URL reaches Weir."
 	case relay.AlertDiskFull:
 		return "the disk is nearly full", "When it is full, providers get 503. Free some space, enlarge the disk or shorten the retention."
+	case relay.AlertCertificateMissing:
+		return "there is no valid certificate, so HTTPS connections fail", certificateAdvice
+	case relay.AlertCertificateExpiring:
+		return "a certificate has not been renewed", certificateAdvice
 	case relay.AlertUsageHigh:
 		return "the month's allowance is nearly spent", "Past it, events are accepted but held. Ask the operator for a larger plan."
 	case relay.AlertUsageSpent:

@@ -27,7 +27,8 @@ type Monitor struct {
 	network *transport.Network
 	log     *slog.Logger
 	// disk is nil if the store is not on this machine.
-	disk func() (free, total uint64, err error)
+	disk         func() (free, total uint64, err error)
+	certificates []func() Certificate
 
 	// started is when this node's checks began: a dispatcher cannot be blamed for the time before.
 	started  time.Time
@@ -40,9 +41,9 @@ type Monitor struct {
 }
 
 // NewMonitor returns a monitor, which does nothing until it is run. dataDir is
-// where SQLite keeps the store; on PostgreSQL it is ignored.
-func NewMonitor(s *store.Store, network *transport.Network, log *slog.Logger, dataDir string) *Monitor {
-	m := &Monitor{store: s, network: network, log: log, refusals: map[relay.SourceID]refusals{}}
+// where SQLite keeps the store; on PostgreSQL it is ignored. Each of certificates tells of one listener's.
+func NewMonitor(s *store.Store, network *transport.Network, log *slog.Logger, dataDir string, certificates ...func() Certificate) *Monitor {
+	m := &Monitor{store: s, network: network, log: log, certificates: certificates, refusals: map[relay.SourceID]refusals{}}
 	if dataDir != "" && !s.Dialect().Shared {
 		m.disk = func() (uint64, uint64, error) { return DiskSpace(dataDir) }
 	}
@@ -111,6 +112,13 @@ func (s *survey) report(subject int64, alert relay.Alert, detail string) {
 	s.found[store.Incident{Type: alert.Type, Subject: subject}] = &alert
 }
 
+// carryOver leaves an incident as it is stored, for when a check cannot tell.
+func (s *survey) carryOver(incident store.Incident) {
+	if s.open[incident] {
+		s.found[incident] = nil
+	}
+}
+
 func (m *Monitor) check(ctx context.Context, now time.Time) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
@@ -127,6 +135,9 @@ func (m *Monitor) check(ctx context.Context, now time.Time) (err error) {
 	// A partial survey would close incidents that go on.
 	if err := errors.Join(m.checkSources(ctx, s), m.checkDestinations(ctx, s)); err != nil {
 		return err
+	}
+	for i, certificate := range m.certificates {
+		s.checkCertificate(int64(i), certificate())
 	}
 	return errors.Join(m.checkDisk(ctx, s), m.record(ctx, s))
 }

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"crypto/x509"
 	"fmt"
 	"net/http"
 	"strings"
@@ -25,7 +26,7 @@ func (w *world) expect(m *Monitor, at time.Time, want ...relay.AlertType) {
 	w.t.Helper()
 	storetest.Must(w.t, w.store.FlushTallies(w.t.Context()))
 	restarted := w.monitor(at)
-	restarted.disk = m.disk
+	restarted.disk, restarted.certificates = m.disk, m.certificates
 	for i, monitor := range []*Monitor{m, restarted, m} {
 		storetest.Must(w.t, monitor.check(w.t.Context(), at.Add(time.Duration(i)*time.Millisecond)))
 	}
@@ -209,6 +210,27 @@ func TestDiskTooFullToStoreItsAlert(t *testing.T) {
 		if got := box.field("type"); got != "disk.low" {
 			t.Errorf("got %q", got)
 		}
+	})
+}
+
+func TestCertificate(t *testing.T) {
+	onBoth(t, func(_ *testing.T, w *world) {
+		const day, missing, expiring = 24 * time.Hour, relay.AlertCertificateMissing, relay.AlertCertificateExpiring
+		now, m := time.Now(), w.monitor(never)
+		serve := func(c Certificate) { m.certificates = []func() Certificate{func() Certificate { return c }} }
+		serve(Certificate{Pending: true})
+		w.expect(m, now)
+		serve(Certificate{})
+		w.expect(m, now, missing)
+		serve(Certificate{Pending: true}) // a restart
+		w.expect(m, now, missing)
+		serve(Certificate{})
+		w.expect(m, now, missing)
+		serve(Certificate{Leaf: &x509.Certificate{NotBefore: now, NotAfter: now.Add(90 * day)}})
+		w.expect(m, now.Add(68*day), missing)
+		w.expect(m, now.Add(70*day), missing, expiring)
+		w.expect(m, now.Add(89*day), missing, expiring)
+		w.expect(m, now.Add(91*day), missing, expiring, missing)
 	})
 }
 

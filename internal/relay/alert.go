@@ -20,6 +20,9 @@ const (
 	AlertUsageHigh  AlertType = "usage.high"
 	AlertUsageSpent AlertType = "usage.spent"
 	AlertTest       AlertType = "test"
+
+	AlertCertificateMissing  AlertType = "certificate.missing"
+	AlertCertificateExpiring AlertType = "certificate.expiring"
 )
 
 // An Alert tells a person that something needs them. It never holds a payload.

@@ -11,7 +11,6 @@ import (
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 	"github.com/weirhq/weir/internal/store/postgres"
-	"github.com/weirhq/weir/internal/store/sqlite"
 )
 
 // A coordinator decides which of an installation's work this node does.
@@ -24,13 +23,6 @@ type coordinator interface {
 	Linger() time.Duration
 	// Leave gives up every destination. Attempts in flight may finish until ctx ends.
 	Leave(ctx context.Context)
-}
-
-func (s *Server) openEngine(ctx context.Context) (store.Engine, error) {
-	if s.options.DatabaseURL != "" {
-		return postgres.Open(ctx, s.options.DatabaseURL, s.log)
-	}
-	return sqlite.Open(s.options.DataDir)
 }
 
 func (s *Server) coordinate(ctx context.Context, engine store.Engine) (coordinator, error) {

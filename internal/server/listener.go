@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -126,4 +127,14 @@ func (l *listener) close() error {
 		return nil
 	}
 	return l.socket.Close()
+}
+
+// serverErrors drops net/http's lines about handshakes, which any stranger can fail.
+type serverErrors struct{ slog.Handler }
+
+func (h serverErrors) Handle(ctx context.Context, record slog.Record) error {
+	if strings.HasPrefix(record.Message, "http: TLS handshake error") {
+		return nil
+	}
+	return h.Handler.Handle(ctx, record)
 }

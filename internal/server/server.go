@@ -68,6 +68,8 @@ type Server struct {
 	// coordinator shares the work with the other nodes, if there are any.
 	coordinator    coordinator
 	inbound, admin *listener
+	// automatic is nil without a domain.
+	automatic *automaticCertificate
 
 	// stopping fails /readyz.
 	stopping  atomic.Bool
@@ -83,13 +85,8 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	engine, err := s.openEngine(ctx)
+	engine, err := s.openStore(ctx)
 	if err != nil {
-		return nil, err
-	}
-	if s.store, err = store.Open(ctx, engine, s.findKey, s.log); errors.Is(err, store.ErrWrongKey) {
-		return nil, fmt.Errorf("wrong master key in %s: %w", s.key.Place(), err)
-	} else if err != nil {
 		return nil, err
 	}
 	s.log.Info("save the master key apart from the data and its backups: without it nothing can be read", "from", s.key.Place())
@@ -97,16 +94,6 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		return nil, errors.Join(err, s.inbound.close(), s.admin.close(), s.store.Close())
 	}
 	return s, nil
-}
-
-func (s *Server) findKey(fresh bool) (_ []seal.Key, err error) {
-	finder := credentials.Keys{File: s.options.KeyFile, DataDir: s.options.DataDir, Explicit: s.options.DatabaseURL != ""}
-	if s.options.Key != nil {
-		s.key.Keys = []seal.Key{*s.options.Key}
-	} else if s.key, err = finder.Find(fresh); err == nil && s.key.Created {
-		s.log.Warn("created the master key", "file", s.key.Path)
-	}
-	return s.key.Keys, err
 }
 
 func (s *Server) assemble(ctx context.Context, engine store.Engine, declaration *relay.Declaration) (err error) {
@@ -145,19 +132,15 @@ func (s *Server) assemble(ctx context.Context, engine store.Engine, declaration 
 
 // lead does the work that happens once in an installation.
 func (s *Server) lead(ctx context.Context) {
-	dataDir := s.options.DataDir
-	if s.store.Dialect().Shared {
-		dataDir = ""
-	}
 	var services sync.WaitGroup
 	for _, run := range []func(context.Context){
 		retention.New(s.store, s.log).Run,
 		replay.New(s.store, s.log).Run,
 		tunnel.Sweeper{Store: s.store, Log: s.log}.Run,
-		s.keepCertificate,
+		s.automatic.keep,
 		usage.NewMeter(s.store, s.log).Run,
 		alert.NewSender(s.store, s.network, s.log).Run,
-		alert.NewMonitor(s.store, s.network, s.log, dataDir).Run,
+		alert.NewMonitor(s.store, s.network, s.log, s.options.DataDir, s.certificates()...).Run,
 	} {
 		services.Go(func() { run(ctx) })
 	}

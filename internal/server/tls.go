@@ -2,15 +2,15 @@ package server
 
 import (
 	"bytes"
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/weirhq/weir/internal/alert"
 )
 
 // TLS says how the listeners serve HTTPS. With none of it set, they serve HTTP.
@@ -24,6 +24,19 @@ type TLS struct {
 func (s *Server) secure() error {
 	t := s.options.TLS
 	return errors.Join(s.useACME(), s.inbound.useCertificate(t.Cert, t.Key), s.admin.useCertificate(t.AdminCert, t.AdminKey))
+}
+
+// certificates returns a way to look at each certificate in use.
+func (s *Server) certificates() (all []func() alert.Certificate) {
+	if s.automatic != nil {
+		all = append(all, s.automatic.describe)
+	}
+	for _, c := range []*certificate{s.inbound.certificate, s.admin.certificate} {
+		if c != nil {
+			all = append(all, c.describe)
+		}
+	}
+	return all
 }
 
 func (l *listener) useCertificate(certFile, keyFile string) error {
@@ -66,18 +79,12 @@ func (c *certificate) load() error {
 	return nil
 }
 
+func (c *certificate) describe() alert.Certificate {
+	return alert.Certificate{Name: c.certFile, Leaf: c.current.Load().Leaf}
+}
+
 // readPEM drops a byte order mark, which would hide the file's first block.
 func readPEM(path string) ([]byte, error) {
 	text, err := os.ReadFile(path)
 	return bytes.TrimPrefix(text, []byte("\ufeff")), err
-}
-
-// serverErrors drops net/http's lines about handshakes, which any stranger can fail.
-type serverErrors struct{ slog.Handler }
-
-func (h serverErrors) Handle(ctx context.Context, record slog.Record) error {
-	if strings.HasPrefix(record.Message, "http: TLS handshake error") {
-		return nil
-	}
-	return h.Handler.Handle(ctx, record)
 }

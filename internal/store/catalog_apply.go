@@ -1,8 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,7 +20,8 @@ func (s *Store) AppliedConfig(ctx context.Context) (string, error) {
 }
 
 // Apply makes the store say what a config file says. What the file declared
-// before and no longer does is marked removed, and keeps its events.
+// before and no longer does is marked removed, and keeps its events. A store
+// that cannot be written is no error if it says all that already.
 func (s *Store) Apply(ctx context.Context, path string, file *relay.Declaration) error {
 	err := s.Edit(ctx, func(e *Editor) error {
 		if _, err := e.change.exec(ctx, `UPDATE installation SET config_path = $1`, path); err != nil {
@@ -43,10 +46,76 @@ func (s *Store) Apply(ctx context.Context, path string, file *relay.Declaration)
 		_, err := e.change.exec(ctx, `UPDATE workspaces SET origin = 'api', version = $1 WHERE origin = 'file' AND version < $1`, e.version)
 		return err
 	})
-	if err != nil {
+	if err == nil {
+		return nil
+	}
+	if !s.isApplied(ctx, path, file) {
 		return fmt.Errorf("apply %s: %w", path, err)
 	}
+	s.noteWrite(err)
 	return nil
+}
+
+// isApplied reports whether applying the file is known to change nothing.
+func (s *Store) isApplied(ctx context.Context, path string, file *relay.Declaration) bool {
+	applied, pathErr := s.AppliedConfig(ctx)
+	apiPlans, plansErr := s.APIPlans(ctx)
+	if cmp.Or(pathErr, plansErr, s.RefreshCatalog(ctx)) != nil || applied != path {
+		return false
+	}
+	catalog := s.Catalog()
+	plans := maps.Clone(catalog.Plans)
+	for _, name := range apiPlans {
+		delete(plans, name)
+	}
+	installation := file.Installation
+	installation.HomeWorkspace = cmp.Or(installation.HomeWorkspace, relay.DefaultWorkspace)
+	return sameSettings(catalog.Installation, installation) && maps.Equal(plans, file.Plans) &&
+		matchAll(slices.Collect(maps.Values(catalog.Workspaces)), len(file.Workspaces), func(w *relay.Workspace) (owned, same bool) {
+			i := slices.IndexFunc(file.Workspaces, func(declared relay.DeclaredWorkspace) bool { return declared.Name == w.Name })
+			return w.Origin == relay.OriginFile, i >= 0 && workspaceMatches(w, file.Workspaces[i])
+		})
+}
+
+func workspaceMatches(w *relay.Workspace, declared relay.DeclaredWorkspace) bool {
+	return w.WorkspaceSettings == declared.WorkspaceSettings &&
+		matchAll(slices.Collect(maps.Values(w.Sources)), len(declared.Sources), func(s *relay.Source) (owned, same bool) {
+			i := slices.IndexFunc(declared.Sources, func(declared relay.DeclaredSource) bool { return declared.Name == s.Name })
+			return s.Origin == relay.OriginFile && !s.Removed, i >= 0 && sourceMatches(s, declared.Sources[i])
+		}) &&
+		matchAll(w.Channels, len(declared.Channels), func(c *relay.Channel) (owned, same bool) {
+			settings, ok := declared.Channels[c.Name]
+			settings.SigningSecret = cmp.Or(settings.SigningSecret, c.SigningSecret)
+			return c.Origin == relay.OriginFile, ok && sameSettings(c.ChannelSettings, settings)
+		})
+}
+
+func sourceMatches(s *relay.Source, declared relay.DeclaredSource) bool {
+	return sameSettings(s.SourceSettings, declared.SourceSettings) &&
+		matchAll(s.Destinations, len(declared.Destinations), func(d *relay.Destination) (owned, same bool) {
+			settings, ok := declared.Destinations[d.Name]
+			settings.SigningSecret = cmp.Or(settings.SigningSecret, d.SigningSecret)
+			return d.Origin == relay.OriginFile && !d.Removed, ok && sameSettings(d.DestinationSettings, settings)
+		})
+}
+
+// matchAll reports whether the file owns as many of the rows as it declares, and each is as declared.
+func matchAll[Row any](rows []Row, declared int, compare func(Row) (owned, same bool)) bool {
+	for _, row := range rows {
+		if owned, same := compare(row); owned && !same {
+			return false
+		} else if owned {
+			declared--
+		}
+	}
+	return declared == 0
+}
+
+// sameSettings compares settings as they are stored, where an empty list is no list.
+func sameSettings[T any](a, b T) bool {
+	first, firstErr := json.Marshal(a)
+	second, secondErr := json.Marshal(b)
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
 }
 
 // EnsureHome gives a store that has no home workspace the default one.

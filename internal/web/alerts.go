@@ -129,7 +129,8 @@ func alertTone(kind relay.AlertType) ui.Tone {
 	switch kind {
 	case relay.AlertRecovered:
 		return ui.Good
-	case relay.AlertFailing, relay.AlertPaused, relay.AlertExhausted, relay.AlertRejecting, relay.AlertStuck, relay.AlertDiskFull:
+	case relay.AlertFailing, relay.AlertPaused, relay.AlertExhausted, relay.AlertRejecting, relay.AlertStuck, relay.AlertDiskFull,
+		relay.AlertCertificateMissing:
 		return ui.Bad
 	default:
 		return ui.Warn

@@ -219,9 +219,9 @@ func TestAutomaticHTTPSRenews(t *testing.T) {
 	})
 }
 
-func TestAFailedOrderIsLoggedOnce(t *testing.T) {
+func TestAFailedOrderIsLoggedOnceAndAlerts(t *testing.T) {
 	t.Parallel()
-	const failure = "its port 443 must reach Weir"
+	const failure = "no certificate, so providers cannot connect"
 	ca := startAuthority(t, ninetyDays)
 	ca.relay.Store(rig.Start(t, storetest.NewSQLite(t), ""))
 	r := rig.New(t, storetest.NewSQLite(t), "")
@@ -234,6 +234,7 @@ func TestAFailedOrderIsLoggedOnce(t *testing.T) {
 		}
 	}
 	r.CLI("status")
+	r.AwaitLog(`"type":"certificate.missing"`)
 	r.Stop()
 	if n := strings.Count(r.Log(), failure); n != 1 {
 		t.Errorf("the failure was logged %d times", n)

@@ -118,6 +118,7 @@ func TestOwnCertificateIsServedAndReloaded(t *testing.T) {
 	newPEMPair(t, time.Now().Add(-time.Hour)).save(t, r.Dir)
 	r.Reload(config)
 	r.AwaitLog("the certificate has expired")
+	r.AwaitLog(`"type":"certificate.missing"`)
 }
 
 func TestBadTLSSettingsAreNamed(t *testing.T) {
