@@ -7,6 +7,8 @@ import (
 	"github.com/weirhq/weir/internal/web/ui"
 )
 
+const defaultAlgorithm = "hmac-sha256"
+
 // A customField ties a field of the source form to a part of a custom provider's row.
 type customField struct {
 	ui.Field
@@ -35,7 +37,7 @@ func customGroups(c *relay.CustomProvider) []customGroup {
 	}
 	return []customGroup{
 		{"How requests are signed", "The signed text is made of `{body}`, `{timestamp}`, `{id}`, `{method}`, `{url}` and `{header:Name}`.", []customField{
-			menu("algorithm", "Algorithm", &c.Algorithm, "hmac-sha256", "hmac-sha1", "hmac-sha512", "ed25519", "ecdsa-sha256", "token", "basic", "url"),
+			menu("algorithm", "Algorithm", &c.Algorithm, defaultAlgorithm, "hmac-sha1", "hmac-sha512", "ed25519", "ecdsa-sha256", "token", "basic", "url"),
 			text("header", "Header", "X-Signature", &c.Header),
 			text("prefix", "Prefix", "sha256=", &c.Prefix),
 			text("signed", "Signed text", "{body}", &c.Signed),
@@ -81,12 +83,18 @@ func customIn(form *ui.Form) *relay.CustomProvider {
 			}
 		}
 	}
+	// The menu always says something, also for a source that verifies nothing and so names no header.
+	if custom.Header == "" && custom.Algorithm == defaultAlgorithm {
+		custom.Algorithm = ""
+	}
 	// A one-line field cannot hold a line end, which some schemes sign.
 	custom.Signed = strings.ReplaceAll(custom.Signed, `\n`, "\n")
 	return custom
 }
 
 func putCustom(form *ui.Form, custom relay.CustomProvider) {
+	// A menu that lacks the word as it is written would show, and then save, its first.
+	custom.Algorithm = strings.ToLower(strings.TrimSpace(custom.Algorithm))
 	custom.Signed = strings.ReplaceAll(custom.Signed, "\n", `\n`)
 	for _, group := range customGroups(&custom) {
 		for _, field := range group.fields {

@@ -78,6 +78,16 @@ func TestEditingKeepsWhatIsNeverShown(t *testing.T) {
 	}
 }
 
+func TestTheAlgorithmMenuChangesNothingByItself(t *testing.T) {
+	s := newSite(t, storetest.NewSQLite(t))
+	const add = "/w/acme/add-source?provider=custom"
+	s.operator.must(add, "name=open&verify=on&custom.algorithm=hmac-sha256")
+	s.operator.must(add, "name=signed&secret=s&custom.header=X-Sig&custom.algorithm=HMAC-SHA1")
+	if form := s.operator.get("/w/acme/sources/signed/edit"); !strings.Contains(form.body, `value="hmac-sha1" selected`) {
+		t.Error("saving the form as it is shown would change the algorithm")
+	}
+}
+
 func TestSecretsAreShownOnce(t *testing.T) {
 	s := newSite(t, storetest.NewSQLite(t))
 	for _, test := range []struct{ path, form string }{
