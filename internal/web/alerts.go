@@ -15,10 +15,6 @@ func (v *visit) channelRef() control.ChannelRef {
 	return control.ChannelRef{Channel: v.r.PathValue("channel")}
 }
 
-func (v *visit) channelURL(name string, rest ...string) string {
-	return v.url("/alerts/channels", append([]string{name}, rest...)...)
-}
-
 func (v *visit) alerts() error {
 	channels, err := v.control.ListChannels(v.ctx, v.actor, everything)
 	if err != nil {

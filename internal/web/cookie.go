@@ -71,7 +71,7 @@ type flash struct {
 }
 
 func (v *visit) setFlash(tone ui.Tone, text string) {
-	v.setCookie(flashCookie, url.QueryEscape(string(tone)+":"+text[:min(len(text), maxFlash)]), time.Minute)
+	v.setCookie(flashCookie, url.QueryEscape(string(tone)+":"+strings.ToValidUTF8(text[:min(len(text), maxFlash)], "")), time.Minute)
 }
 
 // takeFlash leaves it alone when a live region asks, which would not show it.

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
@@ -136,15 +135,6 @@ func destinationChangeIn(form *ui.Form, had []string) (change control.Destinatio
 	change.Concurrency = new(int(concurrency))
 	change.Headers, err = headersIn(form, had)
 	return change, err
-}
-
-// wholeNumber reads a count as people type it. An empty field is zero.
-func wholeNumber(form *ui.Form, name string) (int64, error) {
-	n, err := strconv.ParseInt(cmp.Or(strings.NewReplacer(",", "", " ", "", "_", "").Replace(form.Get(name)), "0"), 10, 64)
-	if err != nil {
-		return 0, control.Invalid(name, "must be a whole number")
-	}
-	return n, nil
 }
 
 // headersIn removes the headers whose lines are gone, and leaves those whose values are still hidden.

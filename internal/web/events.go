@@ -134,8 +134,6 @@ func instant(text string) (time.Time, bool) {
 	return t, err == nil
 }
 
-func spanLabel(since string) string { return labelOf(spans, since) }
-
 func attemptsOf(e control.Event) (n int) {
 	for _, d := range e.Destinations {
 		n += d.Attempts

@@ -47,25 +47,13 @@ func (v *visit) showTeam(t team) error {
 	return v.show(v.peoplePage(t))
 }
 
-// absolute is a link as this browser reaches the dashboard.
-func (v *visit) absolute(path string) string {
-	if origin := v.r.Header.Get("Origin"); origin != "" {
-		return origin + path
-	}
-	return either(overHTTPS(v.r), "https://", "http://") + v.r.Host + path
-}
-
 func (v *visit) invite() error {
 	form := v.form()
 	link, err := v.control.Invite(v.ctx, v.actor, control.InviteInput{Body: control.NewInvitation{Email: form.Get("email"), Role: control.Role(form.Get("role"))}})
 	if err == nil {
 		return v.showTeam(team{title: "Send this invitation to " + form.Get("email"), link: link})
 	}
-	if !mendable(control.AsError(err)) {
-		return err
-	}
-	v.blame(form, err)
-	return v.showTeam(team{form: form})
+	return v.refusedThen(form, err, func() error { return v.showTeam(team{form: form}) })
 }
 
 func (v *visit) person() control.Person { return control.Person{Email: v.form().Get("email")} }
@@ -129,11 +117,7 @@ func (v *visit) createToken() error {
 	if err == nil {
 		return v.showTokens(ui.NewForm(nil), token.Secret)
 	}
-	if !mendable(control.AsError(err)) {
-		return err
-	}
-	v.blame(form, err)
-	return v.showTokens(form, "")
+	return v.refusedThen(form, err, func() error { return v.showTokens(form, "") })
 }
 
 func (v *visit) revokeToken() error {

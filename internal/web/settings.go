@@ -27,17 +27,6 @@ func (v *visit) settingsTabs(current string) (tabs []ui.Link) {
 	return tabs
 }
 
-// readDuration leaves the duration alone if the field is empty.
-func readDuration(form *ui.Form, name string, d *relay.Duration) error {
-	if form.Get(name) == "" {
-		return nil
-	}
-	if err := d.UnmarshalText([]byte(form.Get(name))); err != nil {
-		return control.Invalid(name, "%.200s", err.Error())
-	}
-	return nil
-}
-
 // general is the first page of the settings.
 type general struct {
 	control.Workspace

@@ -6,7 +6,6 @@ import (
 
 	"github.com/weirhq/weir/internal/control"
 	"github.com/weirhq/weir/internal/provider"
-	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/web/ui"
 )
 
@@ -44,16 +43,6 @@ func (v *visit) showSource(rotation *ui.Form, secret string) error {
 	}
 	v.address = v.sourceURL(source.Name)
 	return v.show(v.sourcePage(source, status, counts, rotation, secret))
-}
-
-// given is a field's value if the form has the field, so that a change leaves the others alone.
-func given(form *ui.Form, name string) *string {
-	return either(form.Values.Has(name), new(form.Get(name)), nil)
-}
-
-// typed is for a field that is never shown filled in: left empty, it keeps its value.
-func typed(form *ui.Form, name string) *string {
-	return either(form.Get(name) != "", given(form, name), nil)
 }
 
 func sourceChangeIn(form *ui.Form, providerName string) control.SourceChange {
@@ -101,11 +90,8 @@ func (v *visit) rotateSourceSecret() error {
 	next := control.NextSecret{Secret: form.Get("secret"), Generate: form.Ticked("generate")}
 	source, err := v.control.RotateSourceSecret(v.ctx, v.actor, control.SecretRotation{SourceRef: v.sourceRef(), Body: next})
 	switch {
-	case err != nil && mendable(control.AsError(err)):
-		v.blame(form, err)
-		return v.showSource(form, "")
 	case err != nil:
-		return err
+		return v.refusedThen(form, err, func() error { return v.showSource(form, "") })
 	case source.NewSecret != "":
 		return v.showSource(ui.NewForm(nil), source.NewSecret)
 	}
@@ -133,8 +119,4 @@ func (v *visit) removeSource() error {
 		return v.acted(err, "")
 	}
 	return v.done(v.url("/sources"), "Removed "+v.sourceRef().Source+". Its events are kept.")
-}
-
-func (v *visit) canEdit(origin relay.Origin, removed bool) bool {
-	return v.can(control.RoleAdmin) && origin != relay.OriginFile && !removed
 }

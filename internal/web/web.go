@@ -5,7 +5,6 @@ package web
 //go:generate go run github.com/a-h/templ/cmd/templ@v0.3.1118 generate -log-level warn
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"net/netip"
@@ -95,12 +94,4 @@ func secured(next http.Handler) http.Handler {
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		next.ServeHTTP(w, r)
 	})
-}
-
-// localPath returns a path on this host, or else the fallback. Browsers read \ as /, and skip tabs and line ends.
-func localPath(path, fallback string) string {
-	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//") || strings.ContainsAny(path, "\\\t\r\n") {
-		path = ""
-	}
-	return cmp.Or(path, fallback)
 }

@@ -97,17 +97,3 @@ func either[T any](condition bool, yes, no T) T {
 	}
 	return no
 }
-
-func (v *visit) eventURL(id relay.EventID, rest ...string) string {
-	return v.url("/events", append([]string{id.String()}, rest...)...)
-}
-
-func (v *visit) eventsURL(pairs ...string) string { return withQuery(v.url("/events"), pairs...) }
-
-func (v *visit) sourceURL(source string, rest ...string) string {
-	return v.url("/sources", append([]string{source}, rest...)...)
-}
-
-func (v *visit) destinationURL(source, name string, rest ...string) string {
-	return v.sourceURL(source, append([]string{"destinations", name}, rest...)...)
-}

@@ -1,0 +1,91 @@
+package web
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// workspacePath and a name stand before each path for someone with several workspaces. It is
+// not a cookie, so that two tabs can show two workspaces, and a link means one thing to everyone.
+const workspacePath = "/w/"
+
+// url returns a path of this workspace. The first part is a literal; the rest are escaped.
+func (v *visit) url(base string, parts ...string) string {
+	path := []string{base}
+	for _, part := range parts {
+		path = append(path, url.PathEscape(part))
+	}
+	if len(v.places) > 1 {
+		path[0] = workspacePath + v.workspace + base
+	}
+	return strings.Join(path, "/")
+}
+
+// withQuery sets parameters, given as names and values in turn. An empty value removes one.
+func withQuery(address string, pairs ...string) string {
+	path, raw, _ := strings.Cut(address, "?")
+	query, _ := url.ParseQuery(raw) // what cannot be read is dropped
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+			query.Del(pairs[i])
+		}
+	}
+	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
+}
+
+// here is this page's address, with some parameters changed.
+func (v *visit) here(pairs ...string) string { return withQuery(v.r.URL.RequestURI(), pairs...) }
+
+// hereIf is the address from which to keep a region live, if it should be.
+func (v *visit) hereIf(live bool) string {
+	if live && !v.posted() {
+		return v.here()
+	}
+	return ""
+}
+
+// back is the page that the request came from.
+func (v *visit) back() string {
+	from, err := url.Parse(v.r.Referer())
+	if err != nil || v.r.Referer() == "" {
+		return v.url("/")
+	}
+	return localPath(from.RequestURI(), v.url("/"))
+}
+
+// localPath returns a path on this host, or else the fallback. Browsers read \ as /, and skip tabs and line ends.
+func localPath(path, fallback string) string {
+	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//") || strings.ContainsAny(path, "\\\t\r\n") {
+		path = ""
+	}
+	return cmp.Or(path, fallback)
+}
+
+// absolute is a link as this browser reaches the dashboard.
+func (v *visit) absolute(path string) string {
+	if origin := v.r.Header.Get("Origin"); origin != "" {
+		return origin + path
+	}
+	return either(overHTTPS(v.r), "https://", "http://") + v.r.Host + path
+}
+
+func (v *visit) eventURL(id relay.EventID, rest ...string) string {
+	return v.url("/events", append([]string{id.String()}, rest...)...)
+}
+
+func (v *visit) eventsURL(pairs ...string) string { return withQuery(v.url("/events"), pairs...) }
+
+func (v *visit) sourceURL(source string, rest ...string) string {
+	return v.url("/sources", append([]string{source}, rest...)...)
+}
+
+func (v *visit) destinationURL(source, name string, rest ...string) string {
+	return v.sourceURL(source, append([]string{"destinations", name}, rest...)...)
+}
+
+func (v *visit) channelURL(name string, rest ...string) string {
+	return v.url("/alerts/channels", append([]string{name}, rest...)...)
+}
