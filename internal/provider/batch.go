@@ -23,9 +23,7 @@ func (d *identity) batchFacts(m *message) relay.Facts {
 	}
 	events := m.json(path)
 	if !events.IsArray() {
-		f := d.read(m)
-		f.DedupeKey = d.dedupe.keyOf(m, f)
-		return f
+		return d.eventFacts(m)
 	}
 	var first, all relay.Facts
 	var keys []byte

@@ -123,23 +123,3 @@ func splitSecretSegment(address string) (before, segment, after string) {
 	start := strings.LastIndexByte(trimmed, '/') + 1
 	return address[:start], trimmed[start:], address[len(trimmed):]
 }
-
-// withQuery adds encoded parameters to a URL, and leaves the rest as it is written.
-func withQuery(address, query string) string {
-	if query == "" {
-		return address
-	}
-	address, _, _ = strings.Cut(address, "#")
-	if rawQuery(address) == "" {
-		return strings.TrimSuffix(address, "?") + "?" + query
-	}
-	return address + "&" + query
-}
-
-// withParameter adds a parameter that the URL lacks.
-func withParameter(address, name, value string) string {
-	if queryOf(address).Has(name) {
-		return address
-	}
-	return withQuery(address, name+"="+url.QueryEscape(value))
-}

@@ -3,6 +3,7 @@ package provider
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,7 +71,7 @@ func (d *diagnosis) passes(p *Provider, secrets []string, req *relay.Request) bo
 	m := trial.open(req)
 	defer m.close()
 	_, err := trial.verify(m, d.now)
-	why, rejected := err.(*Rejection) //nolint:errorlint // verify does not wrap
+	why, rejected := errors.AsType[*Rejection](err)
 	return err == nil || rejected && why.Code == CodeClock
 }
 
@@ -142,9 +143,6 @@ func (d *diagnosis) tryURLs() {
 		}
 	}
 }
-
-// SignsURL reports whether signatures cover the URL, so that Weir must know its public one.
-func (p *Provider) SignsURL() bool { return p.schemes[0].template.has(urlHole) }
 
 // trySchemes varies the row, which finds the slips of a custom row or of a hand-made test request.
 func (d *diagnosis) trySchemes() {

@@ -82,26 +82,6 @@ func rowFor(s relay.SourceSettings) (*Provider, error) {
 	return p, nil
 }
 
-// Unknown is the error for a name that Lookup does not find. It suggests the name that was likely meant.
-func Unknown(name string) error {
-	bare := strings.NewReplacer("-", "", "_", "", " ", "", ".", "")
-	typed := bare.Replace(strings.ToLower(name))
-	best, bestShared := "", 3
-	for _, p := range catalogue {
-		known, shared := bare.Replace(p.Name), 0
-		for shared < min(len(known), len(typed)) && known[shared] == typed[shared] {
-			shared++
-		}
-		if shared > bestShared {
-			best, bestShared = p.Name, shared
-		}
-	}
-	if best != "" {
-		return fmt.Errorf("%q is not a known provider: did you mean %s? `weir providers` lists them", name, best)
-	}
-	return fmt.Errorf("%q is not a known provider: `weir providers` lists them, and \"custom\" describes any other", name)
-}
-
 // addSecret makes a key for each scheme that the secret suits.
 func (e *Endpoint) addSecret(secret string) error {
 	if strings.TrimSpace(secret) == "" {

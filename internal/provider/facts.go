@@ -63,6 +63,11 @@ func (d *identity) facts(m *message) relay.Facts {
 	if d.batch != "" {
 		return d.batchFacts(m)
 	}
+	return d.eventFacts(m)
+}
+
+// eventFacts reads a request that is one event.
+func (d *identity) eventFacts(m *message) relay.Facts {
 	f := d.read(m)
 	f.DedupeKey = d.dedupe.keyOf(m, f)
 	return f

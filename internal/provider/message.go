@@ -186,15 +186,3 @@ func scalar(value gjson.Result) string {
 		return ""
 	}
 }
-
-func rawQuery(address string) string {
-	address, _, _ = strings.Cut(address, "#")
-	_, query, _ := strings.Cut(address, "?")
-	return query
-}
-
-func queryOf(address string) url.Values {
-	// The parameters that can be read come back beside any error.
-	values, _ := url.ParseQuery(rawQuery(address))
-	return values
-}

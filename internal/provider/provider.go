@@ -5,6 +5,7 @@ package provider
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -58,26 +59,6 @@ type Provider struct {
 	identity
 }
 
-// A Curve is a provider's schedule of automatic retries.
-type Curve struct {
-	// Gaps are the waits between attempts. There are none if the provider never
-	// retries, or if too little is known to draw the curve.
-	Gaps []time.Duration
-	// Modelled says that the gaps are fitted to a few published figures.
-	Modelled bool
-	// Summary is what is known, in words.
-	Summary string
-}
-
-// Span is the time from the first attempt to the last.
-func (c Curve) Span() time.Duration {
-	var span time.Duration
-	for _, gap := range c.Gaps {
-		span += gap
-	}
-	return span
-}
-
 // Accepts reports whether the provider takes an answer with this status as success.
 func (p *Provider) Accepts(status int) bool {
 	return status == http.StatusOK || !p.Needs200 && status/100 == 2
@@ -91,6 +72,9 @@ func (p *Provider) Resigns() bool { return p.schemes[0].canResign() }
 
 // Guarded reports whether the stale guard can withhold any of the provider's events.
 func (p *Provider) Guarded() bool { return len(p.kinds) > 0 }
+
+// SignsURL reports whether signatures cover the URL, so that Weir must know its public one.
+func (p *Provider) SignsURL() bool { return p.schemes[0].template.has(urlHole) }
 
 // Tolerance is how far a signed timestamp may be off when the source does not
 // say. Zero means that no age is checked.
@@ -125,32 +109,22 @@ func Lookup(name string) (*Provider, bool) {
 	return nil, false
 }
 
-const (
-	second = time.Second
-	minute = time.Minute
-	hour   = time.Hour
-	day    = 24 * time.Hour
-)
-
-func gaps(waits ...time.Duration) []time.Duration { return waits }
-
-func every(wait time.Duration, count int) []time.Duration { return slices.Repeat(gaps(wait), count) }
-
-// ramp returns count gaps that grow evenly.
-func ramp(first, last time.Duration, count int) []time.Duration {
-	waits := make([]time.Duration, count)
-	for i := range waits {
-		waits[i] = (first + (last-first)*time.Duration(i)/time.Duration(count-1)).Round(second)
+// Unknown is the error for a name that Lookup does not find. It suggests the name that was likely meant.
+func Unknown(name string) error {
+	bare := strings.NewReplacer("-", "", "_", "", " ", "", ".", "")
+	typed := bare.Replace(strings.ToLower(name))
+	best, bestShared := "", 3
+	for _, p := range catalogue {
+		known, shared := bare.Replace(p.Name), 0
+		for shared < min(len(known), len(typed)) && known[shared] == typed[shared] {
+			shared++
+		}
+		if shared > bestShared {
+			best, bestShared = p.Name, shared
+		}
 	}
-	return waits
-}
-
-// backoff returns gaps that double up to a limit, for as long as they fit in span.
-func backoff(first, limit, span time.Duration) []time.Duration {
-	var waits []time.Duration
-	for wait := first; wait <= span; wait = min(2*wait, limit) {
-		waits = append(waits, wait)
-		span -= wait
+	if best != "" {
+		return fmt.Errorf("%q is not a known provider: did you mean %s? `weir providers` lists them", name, best)
 	}
-	return waits
+	return fmt.Errorf("%q is not a known provider: `weir providers` lists them, and \"custom\" describes any other", name)
 }

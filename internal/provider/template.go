@@ -109,14 +109,3 @@ func (s *scheme) signedURL(address string) string {
 	}
 	return address
 }
-
-var userInfo = regexp.MustCompile(`^([^/?#]*//)[^/?#]*@`)
-
-// asReceived takes the credentials and the fragment off a URL, since its receiver sees neither there.
-func asReceived(address string) string {
-	address, _, _ = strings.Cut(address, "#")
-	if strings.Contains(address, "@") {
-		return userInfo.ReplaceAllString(address, "$1")
-	}
-	return address
-}

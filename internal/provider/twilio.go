@@ -161,12 +161,3 @@ func reencodeQuery(query string) string {
 	}
 	return strings.Join(pairs, "&")
 }
-
-// withPath gives a URL that has no path the "/" which its receiver sees.
-func withPath(address string) string {
-	base, _, _ := strings.Cut(address, "?")
-	if strings.Count(base, "/") == 2 {
-		return base + "/" + address[len(base):]
-	}
-	return address
-}
