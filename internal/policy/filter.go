@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/itchyny/gojq"
@@ -52,7 +53,7 @@ func (f *Filter) Match(ctx context.Context, eventType string, body []byte) (bool
 	var input any
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
 	decoder.UseNumber()
-	if decoder.Decode(&input) != nil || decoder.More() {
+	if decoder.Decode(&input) != nil || !errors.Is(decoder.Decode(new(json.RawMessage)), io.EOF) {
 		input = string(body)
 	}
 	result, _ := f.code.RunWithContext(ctx, input, eventType).Next()

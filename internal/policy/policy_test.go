@@ -209,6 +209,7 @@ func TestFilters(t *testing.T) {
 		{`.id == 9007199254740993`, `{"id":9007199254740992}`, false, ""},
 		{`$type == "paid" and .a`, "\uFEFF{\"a\":0}", true, ""},
 		{`startswith("a=")`, `a=b`, true, ""},
+		{`type == "string"`, `{"a":1}}`, true, ""},
 		{`empty`, `{}`, false, ""},
 		{`env.WEIR_KEY`, `{}`, false, ""},
 		{`.a.b`, `{"a":1}`, false, "the filter failed"},
