@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
 
@@ -55,15 +56,15 @@ func (m *Monitor) sendUnstored(ctx context.Context, home *relay.Workspace, alert
 	if home == nil || len(home.Channels) == 0 {
 		return true
 	}
-	sent := make(chan struct{}, len(home.Channels))
+	var sent atomic.Bool
 	var sends sync.WaitGroup
 	for _, channel := range home.Channels {
 		sends.Go(func() {
 			if _, err := (courier{network: m.network}).send(ctx, channel.ChannelSettings, newNotice(0, alert)); err == nil {
-				sent <- struct{}{}
+				sent.Store(true)
 			}
 		})
 	}
 	sends.Wait()
-	return len(sent) > 0
+	return sent.Load()
 }

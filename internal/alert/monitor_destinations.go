@@ -5,16 +5,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weirhq/weir/internal/policy"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 )
 
-const (
-	// stuckAfter is how long a dispatcher may idle, beyond every wait that its settings explain.
-	stuckAfter = 10 * time.Minute
-	// throttledAtMost is the longest Retry-After that a dispatcher obeys.
-	throttledAtMost = time.Hour
-)
+// stuckAfter is how long a dispatcher may idle, beyond every wait that its settings explain.
+const stuckAfter = 10 * time.Minute
 
 // A queue is a destination for which deliveries wait.
 type queue struct {
@@ -93,7 +90,7 @@ func (q queue) patience() time.Duration {
 		patience += 2 * q.Retry.Max.Std() // they may all wait behind one that is backing off, with jitter
 	}
 	if !q.lastFailure.IsZero() && !q.lastFailure.Before(q.lastAttempt) {
-		patience += throttledAtMost
+		patience += policy.MaxRetryAfter
 	}
 	return patience
 }

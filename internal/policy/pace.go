@@ -54,7 +54,7 @@ func (p *Pace) Succeeded(concurrency int) {
 func (p *Pace) Throttled(attempt *relay.Attempt, concurrency int) bool {
 	now := attempt.At.Add(attempt.Duration)
 	fresh := attempt.At.After(p.slowedAt)
-	wait := min(attempt.RetryAfter, maxRetryAfter)
+	wait := min(attempt.RetryAfter, MaxRetryAfter)
 	if fresh {
 		if wait <= 0 {
 			wait = grow(firstSlowdown, 2, p.slowdowns, lastSlowdown)

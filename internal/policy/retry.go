@@ -11,8 +11,8 @@ const (
 	backoffFactor = 4
 	// jitterShare is how much of a delay chance may take off.
 	jitterShare = 0.2
-	// maxRetryAfter keeps one mistaken header from stopping a destination for days.
-	maxRetryAfter = time.Hour
+	// MaxRetryAfter keeps one mistaken header from stopping a destination for days.
+	MaxRetryAfter = time.Hour
 )
 
 // Backoff is the delay after the given number of earlier retries. chance is in [0, 1).
@@ -44,7 +44,7 @@ func Reschedule(d *relay.Delivery, attempt *relay.Attempt, retry relay.Retry, ch
 	now := attempt.At.Add(attempt.Duration)
 	delay := Backoff(retry, d.Retries, chance)
 	if Throttled(attempt.Answer) && attempt.RetryAfter > 0 {
-		delay = min(attempt.RetryAfter, maxRetryAfter)
+		delay = min(attempt.RetryAfter, MaxRetryAfter)
 	} else {
 		d.Retries++
 	}
