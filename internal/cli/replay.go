@@ -143,7 +143,7 @@ func (f *replayFlags) verdict(s *session, counts control.ReplayCounts) error {
 	case counts.Expired == counts.Matched:
 		s.note("Nothing was sent: the payloads have expired or were erased.")
 	default:
-		s.note("Nothing was sent: there is no destination to send to.")
+		s.note("Nothing was sent: no destination takes these events. Check its `types`.")
 	}
 	return errNegative
 }

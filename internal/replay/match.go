@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weirhq/weir/internal/policy"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 )
@@ -43,6 +44,9 @@ func Select(filter store.Filter) Selection {
 
 // wants says whether a destination gets an event.
 func (s *Selection) wants(d *relay.Destination, event store.Replayable) bool {
+	if !policy.WantsType(d.Types, event.Type) {
+		return false
+	}
 	if s.To != 0 {
 		return d.ID == s.To
 	}

@@ -188,6 +188,7 @@ func (s *Store) ReplayDestinations(ctx context.Context, id int64) ([]relay.Desti
 type Replayable struct {
 	ID         relay.EventID
 	Source     relay.SourceID
+	Type       string
 	HasPayload bool
 	// Statuses has no entry for a destination that was added after the event.
 	Statuses map[relay.DestinationID]relay.Status
@@ -200,7 +201,7 @@ func (s *Store) Replayables(ctx context.Context, events []relay.EventID) ([]Repl
 		var e Replayable
 		var destination int64
 		var status string
-		if err := rows.Scan((*int64)(&e.ID), (*int64)(&e.Source), &e.HasPayload, &destination, &status); err != nil {
+		if err := rows.Scan((*int64)(&e.ID), (*int64)(&e.Source), &e.Type, &e.HasPayload, &destination, &status); err != nil {
 			return err
 		}
 		if len(found) == 0 || found[len(found)-1].ID != e.ID {
@@ -211,7 +212,8 @@ func (s *Store) Replayables(ctx context.Context, events []relay.EventID) ([]Repl
 			found[len(found)-1].Statuses[relay.DestinationID(destination)] = relay.Status(status)
 		}
 		return nil
-	}, `SELECT e.id, e.source_id, EXISTS (SELECT 1 FROM payloads WHERE event_id = e.id), coalesce(d.destination_id, 0), coalesce(d.status, '')
+	}, `SELECT e.id, e.source_id, e.type, EXISTS (SELECT 1 FROM payloads WHERE event_id = e.id),
+			coalesce(d.destination_id, 0), coalesce(d.status, '')
 		FROM events e LEFT JOIN deliveries d ON d.event_id = e.id WHERE e.id `+s.dialect.In("$1")+` ORDER BY e.id`, list(s, events))
 	return found, err
 }
