@@ -197,8 +197,11 @@ func (s *Store) writeRepeat(ctx context.Context, c *change, o *acceptOp) error {
 	return err
 }
 
-// reopen gives a settled delivery a new retry window. Its user sets cause and due_at.
-const reopen = `status = 'pending', reason = '', other_id = 0, forced = FALSE, retries = 0, spent = 0, jumped_at = 0, hastened = FALSE`
+// These give a settled delivery a new retry window. Their user sets cause and due_at.
+const (
+	newWindow = `status = 'pending', forced = FALSE, retries = 0, spent = 0, jumped_at = 0, hastened = FALSE`
+	reopen    = newWindow + `, reason = '', other_id = 0`
+)
 
 func (s *Store) wakeFor(arrival *Arrival) {
 	for _, w := range appendWakes(nil, arrival.Deliveries) {

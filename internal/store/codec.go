@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/weirhq/weir/internal/relay"
@@ -59,8 +60,17 @@ func appendPayload(b []byte, p *relay.Payload) []byte {
 
 func (s *Store) sealPayload(p *relay.Payload, id identity) []byte {
 	const headerRoom = 1024
-	return s.seal(appendPayload(make([]byte, 0, len(p.Body)+headerRoom), p), id)
+	if len(p.Body)+headerRoom > scratchSize {
+		return s.seal(appendPayload(make([]byte, 0, len(p.Body)+headerRoom), p), id)
+	}
+	buffer := scratch.Get().(*[scratchSize]byte)
+	defer scratch.Put(buffer)
+	return s.seal(appendPayload(buffer[:0], p), id)
 }
+
+const scratchSize = 32 << 10
+
+var scratch = sync.Pool{New: func() any { return new([scratchSize]byte) }}
 
 func (s *Store) openPayload(sealed []byte, id identity) (relay.Payload, error) {
 	plain, err := s.open(sealed, id)

@@ -16,14 +16,6 @@ import (
 // TermUnrouted finds the events that arrived while their source had no destination.
 const TermUnrouted Term = 1
 
-// spell picks the SQL for this database.
-func (s *Store) spell(inSQLite, inPostgres string) string {
-	if s.dialect.Name == "sqlite" {
-		return inSQLite
-	}
-	return inPostgres
-}
-
 // Indexed reports whether a term finds any event of these sources.
 func (s *Store) Indexed(ctx context.Context, sources []relay.SourceID, term Term) (bool, error) {
 	if len(sources) == 0 {

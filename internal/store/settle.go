@@ -98,8 +98,7 @@ func (s *Store) writeConsequences(ctx context.Context, c *change, o *Outcome) er
 	destination := o.Delivery.Destination
 	for _, event := range o.Repairs {
 		// The lock on the payload keeps retention from removing it under the repair.
-		_, err := c.exec(ctx, `UPDATE deliveries SET status = 'pending', cause = 'repair', reason = 'repair', other_id = $1, due_at = $2,
-				forced = FALSE, retries = 0, spent = 0, jumped_at = 0, hastened = FALSE
+		_, err := c.exec(ctx, `UPDATE deliveries SET `+newWindow+`, cause = 'repair', reason = 'repair', other_id = $1, due_at = $2
 			WHERE event_id = $3 AND destination_id = $4 AND EXISTS (SELECT 1 FROM payloads WHERE event_id = $3 `+s.spell("", "FOR KEY SHARE")+`)`,
 			o.Delivery.Event, micros(o.Delivery.DueAt), event, destination)
 		if err != nil {

@@ -118,6 +118,14 @@ func (r row) scan(into ...any) error {
 	return r.rows.Close()
 }
 
+// spell picks the SQL for this database.
+func (s *Store) spell(inSQLite, inPostgres string) string {
+	if s.dialect.Name == "sqlite" {
+		return inSQLite
+	}
+	return inPostgres
+}
+
 // list makes the parameter for Dialect.In.
 func list[ID ~int64](s *Store, ids []ID) any {
 	plain := make([]int64, len(ids))

@@ -73,7 +73,9 @@ func (w *writer) take(last bool) []op {
 		}
 	}
 	group := w.waiting[:n:n]
-	w.waiting = append(make([]op, 0, len(w.waiting)), w.waiting[n:]...)
+	if n > 0 {
+		w.waiting = append(make([]op, 0, len(w.waiting)), w.waiting[n:]...)
+	}
 	w.closed = last && n == 0
 	return group
 }
