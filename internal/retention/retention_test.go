@@ -89,6 +89,37 @@ func TestRetentionCountsFromTheLastDeliveryToSettle(t *testing.T) {
 	}
 }
 
+func TestTheNewestStateOutlivesAnOlderEventThatCouldUndoIt(t *testing.T) {
+	for _, stuck := range []relay.Status{relay.StatusPending, relay.StatusFailed} {
+		t.Run(string(stuck), func(t *testing.T) {
+			onBoth(t, []string{"app"}, func(t *testing.T, w *world) {
+				add := func(entity string) *relay.Delivery {
+					arrival := w.Arrival(time.Now(), "subscription.updated", relay.StatusPending)
+					arrival.Event.Entity = entity
+					return w.Deliveries("app", w.Accept(arrival)...)[0]
+				}
+				accept := func(d *relay.Delivery) relay.EventID {
+					d.Status, d.DueAt = relay.StatusDelivered, w.began
+					done := make(chan error)
+					w.Store.Settle(&store.Outcome{
+						Lease: store.Lease{Destination: d.Destination}, Delivery: d, Done: func(err error) { done <- err },
+						Watermark: &relay.Watermark{Top: d.Stamp, Repairs: []relay.Stamp{d.Stamp}},
+					})
+					storetest.Must(t, <-done)
+					return d.Event
+				}
+				earlier, newest, unrelated := accept(add("sub_1")), accept(add("sub_1")), accept(add("sub_2"))
+				late := add("sub_1")
+				w.Attempt(stuck, w.began, late)
+				w.expect(31*day, 2, 0, earlier, unrelated)
+				w.expect(400*day, 1, 1, newest)
+				w.Attempt(relay.StatusDelivered, w.began.Add(400*day), late)
+				w.expect(402*day, 0, 0, newest)
+			})
+		})
+	}
+}
+
 func TestDismissedAndUnroutedEventsExpire(t *testing.T) {
 	onBoth(t, []string{"app"}, func(t *testing.T, w *world) {
 		failed := w.Add(2, "paid", relay.StatusFailed)

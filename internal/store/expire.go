@@ -16,6 +16,8 @@ const (
 	CommitMargin = time.Minute
 	// maxBytesRemoved keeps a batch of large payloads as short as one of small ones.
 	maxBytesRemoved = 8 << 20
+	// recheckNeeded is how often retention looks at a payload that it keeps for a repair.
+	recheckNeeded = 24 * time.Hour
 )
 
 // noteLateEvent makes retention look at a new event whose id it may already have passed.
@@ -50,6 +52,8 @@ type expirable struct {
 	id     relay.EventID
 	source relay.SourceID
 	erased bool
+	// needed says that a repair may have to send it again.
+	needed bool
 	// bytes is zero once the payload is gone.
 	bytes int64
 	// since is the latest of its arrival and its revisit's. settled is that of
@@ -61,6 +65,10 @@ type expirable struct {
 // the others once they are. It returns how many it dealt with, from the first: fewer
 // than all if their payloads are large. events is sorted.
 func (s *Store) Expire(ctx context.Context, events []relay.EventID, expiry Expiry) (handled int, err error) {
+	needed, err := s.neededForRepair(ctx, events)
+	if err != nil {
+		return 0, err
+	}
 	return handled, s.writeBehind(ctx, func(c *change) error {
 		if _, err := s.lockPayloads(ctx, c, events); err != nil {
 			return err
@@ -78,6 +86,7 @@ func (s *Store) Expire(ctx context.Context, events []relay.EventID, expiry Expir
 		handled = len(events)
 		var bytes int64
 		for i, e := range found {
+			found[i].needed = slices.Contains(needed, e.id)
 			if bytes > maxBytesRemoved {
 				found, handled = found[:i], slices.Index(events, e.id)
 				break
@@ -89,6 +98,39 @@ func (s *Store) Expire(ctx context.Context, events []relay.EventID, expiry Expir
 		}
 		return s.expire(ctx, c, found, spared, expiry)
 	})
+}
+
+// neededForRepair returns those of the events that a repair would send again, if a
+// waiting or failed delivery of the same entity were accepted and put the handler back in time.
+func (s *Store) neededForRepair(ctx context.Context, events []relay.EventID) ([]relay.EventID, error) {
+	// The offset keeps PostgreSQL from making these joins that read the whole queue.
+	const sibling = `SELECT 1 FROM deliveries o WHERE o.destination_id = d.destination_id AND o.lane = d.lane AND `
+	unsettled := map[relay.DestinationID][]relay.Lane{}
+	err := each(ctx, s.db, func(rows *sql.Rows) error {
+		var destination relay.DestinationID
+		var lane relay.Lane
+		err := rows.Scan(&destination, &lane)
+		unsettled[destination] = append(unsettled[destination], lane)
+		return err
+	}, `SELECT destination_id, lane FROM deliveries d WHERE event_id `+s.dialect.In("$1")+`
+		AND (EXISTS (`+sibling+`o.status = 'failed' AND o.lane > 0 LIMIT 1 OFFSET 0) OR EXISTS (`+sibling+s.pendingInLane("o")+` LIMIT 1 OFFSET 0))`,
+		list(s, events))
+	if err != nil {
+		return nil, err
+	}
+	var needed []relay.EventID
+	for destination, lanes := range unsettled {
+		marks, err := s.Watermarks(ctx, destination, lanes)
+		if err != nil {
+			return nil, err
+		}
+		for _, mark := range marks {
+			for _, accepted := range mark.Repairs {
+				needed = append(needed, accepted.Event)
+			}
+		}
+	}
+	return needed, nil
 }
 
 func (s *Store) expirables(ctx context.Context, q Querier, events []relay.EventID) ([]expirable, error) {
@@ -110,6 +152,13 @@ func (s *Store) expire(ctx context.Context, c *change, events []expirable, spare
 		keepPayload, keepRow := expiry.Keep(e.source)
 		cutoff := micros(expiry.Now.Add(-keepPayload))
 		due := max(e.since, e.settled) <= cutoff && !slices.Contains(spared, e.id)
+		if due && e.needed && !e.erased {
+			// Nothing tells retention when the other delivery settles.
+			due = false
+			if err := c.revisitAt(ctx, e.id, time.UnixMicro(e.since), expiry.Now.Add(min(keepPayload, recheckNeeded))); err != nil {
+				return err
+			}
+		}
 		if due || e.erased {
 			payloads = append(payloads, e.id)
 		}
@@ -153,61 +202,4 @@ func (s *Store) Lingering(ctx context.Context, now time.Time, limit int) ([]rela
 		SELECT * FROM (SELECT event_id FROM revisits WHERE due_at <= $1 ORDER BY due_at LIMIT $2) late`, micros(now), limit)
 	slices.Sort(ids)
 	return ids, err
-}
-
-// A Sweep is how far retention has come in a workspace.
-type Sweep struct {
-	Workspace relay.WorkspaceID
-	// Retention is the setting under which it did so.
-	Retention time.Duration
-	// Payloads and Rows are the last events that were looked at for each.
-	Payloads, Rows relay.EventID
-}
-
-// Sweeps returns what SaveSweeps saved.
-func (s *Store) Sweeps(ctx context.Context) ([]Sweep, error) {
-	return collect(ctx, s.db, func(rows *sql.Rows) (sweep Sweep, err error) {
-		return sweep, rows.Scan(&sweep.Workspace, &sweep.Retention, &sweep.Payloads, &sweep.Rows)
-	}, `SELECT workspace_id, retention, payloads_through, rows_through FROM sweeps`)
-}
-
-// SaveSweeps records progress.
-func (s *Store) SaveSweeps(ctx context.Context, sweeps ...Sweep) error {
-	return s.writeBehind(ctx, func(c *change) error {
-		for _, sweep := range sweeps {
-			_, err := c.exec(ctx, `INSERT INTO sweeps (workspace_id, retention, payloads_through, rows_through) VALUES ($1, $2, $3, $4)
-				ON CONFLICT (workspace_id) DO UPDATE
-				SET retention = excluded.retention, payloads_through = excluded.payloads_through, rows_through = excluded.rows_through`,
-				sweep.Workspace, int64(sweep.Retention), sweep.Payloads, sweep.Rows)
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// EventsAfter returns a workspace's next events by id.
-func (s *Store) EventsAfter(ctx context.Context, workspace *relay.Workspace, after relay.EventID, limit int) ([]relay.EventID, error) {
-	match := Match{From: after + 1, Before: math.MaxInt64, OldestFirst: true, Limit: limit}
-	for _, source := range workspace.Sources {
-		match.Sources = append(match.Sources, source.ID)
-	}
-	if len(match.Sources) == 0 {
-		return nil, nil
-	}
-	return s.engine.EventIDs(ctx, match)
-}
-
-// CountAfter counts the events above an id, up to limit.
-func (s *Store) CountAfter(ctx context.Context, after relay.EventID, limit int) (n int, err error) {
-	err = queryRow(ctx, s.db, `SELECT count(*) FROM (SELECT 1 FROM events WHERE id > $1 LIMIT $2) later`, after, limit).scan(&n)
-	return n, err
-}
-
-// LogEnds returns the lowest and highest event id, which are zero in an empty log.
-func (s *Store) LogEnds(ctx context.Context) (oldest, newest relay.EventID, err error) {
-	err = queryRow(ctx, s.db, `SELECT coalesce((SELECT min(id) FROM events), 0), coalesce((SELECT max(id) FROM events), 0)`).
-		scan(&oldest, &newest)
-	return oldest, newest, err
 }

@@ -3,6 +3,9 @@
 ALTER TABLE deliveries ADD COLUMN lingers BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX deliveries_lingering ON deliveries ((due_at + lingers)) WHERE lingers > 0 AND status NOT IN ('pending', 'failed');
 
+-- Tells retention which entities may still need a repair. Only a query that names a lane can use it.
+CREATE INDEX deliveries_failed ON deliveries (lane, destination_id) WHERE status = 'failed' AND lane > 0;
+
 -- Events that retention may have passed and must look at again. Their retention counts from since.
 CREATE TABLE revisits (event_id {{key}}, since BIGINT NOT NULL, due_at BIGINT NOT NULL);
 CREATE INDEX revisits_due ON revisits (due_at);

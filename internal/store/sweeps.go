@@ -1,0 +1,67 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"math"
+	"time"
+
+	"github.com/weirhq/weir/internal/relay"
+)
+
+// A Sweep is how far retention has come in a workspace.
+type Sweep struct {
+	Workspace relay.WorkspaceID
+	// Retention is the setting under which it did so.
+	Retention time.Duration
+	// Payloads and Rows are the last events that were looked at for each.
+	Payloads, Rows relay.EventID
+}
+
+// Sweeps returns what SaveSweeps saved.
+func (s *Store) Sweeps(ctx context.Context) ([]Sweep, error) {
+	return collect(ctx, s.db, func(rows *sql.Rows) (sweep Sweep, err error) {
+		return sweep, rows.Scan(&sweep.Workspace, &sweep.Retention, &sweep.Payloads, &sweep.Rows)
+	}, `SELECT workspace_id, retention, payloads_through, rows_through FROM sweeps`)
+}
+
+// SaveSweeps records progress.
+func (s *Store) SaveSweeps(ctx context.Context, sweeps ...Sweep) error {
+	return s.writeBehind(ctx, func(c *change) error {
+		for _, sweep := range sweeps {
+			_, err := c.exec(ctx, `INSERT INTO sweeps (workspace_id, retention, payloads_through, rows_through) VALUES ($1, $2, $3, $4)
+				ON CONFLICT (workspace_id) DO UPDATE
+				SET retention = excluded.retention, payloads_through = excluded.payloads_through, rows_through = excluded.rows_through`,
+				sweep.Workspace, int64(sweep.Retention), sweep.Payloads, sweep.Rows)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// EventsAfter returns a workspace's next events by id.
+func (s *Store) EventsAfter(ctx context.Context, workspace *relay.Workspace, after relay.EventID, limit int) ([]relay.EventID, error) {
+	match := Match{From: after + 1, Before: math.MaxInt64, OldestFirst: true, Limit: limit}
+	for _, source := range workspace.Sources {
+		match.Sources = append(match.Sources, source.ID)
+	}
+	if len(match.Sources) == 0 {
+		return nil, nil
+	}
+	return s.engine.EventIDs(ctx, match)
+}
+
+// CountAfter counts the events above an id, up to limit.
+func (s *Store) CountAfter(ctx context.Context, after relay.EventID, limit int) (n int, err error) {
+	err = queryRow(ctx, s.db, `SELECT count(*) FROM (SELECT 1 FROM events WHERE id > $1 LIMIT $2) later`, after, limit).scan(&n)
+	return n, err
+}
+
+// LogEnds returns the lowest and highest event id, which are zero in an empty log.
+func (s *Store) LogEnds(ctx context.Context) (oldest, newest relay.EventID, err error) {
+	err = queryRow(ctx, s.db, `SELECT coalesce((SELECT min(id) FROM events), 0), coalesce((SELECT max(id) FROM events), 0)`).
+		scan(&oldest, &newest)
+	return oldest, newest, err
+}
