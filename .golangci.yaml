@@ -32,7 +32,7 @@ linters:
     depguard:
       rules:
         ground:
-          files: ["**/internal/{relay,seal,durable}/**", "!$test"]
+          files: ["**/internal/{relay,seal,durable,clock}/**", "!$test"]
           deny:
             - {pkg: github.com/weirhq/weir, desc: the ground floor imports nothing of Weir}
         pure:
@@ -47,6 +47,7 @@ linters:
           files: ["**/internal/{store,config,credentials,endpoints,auth}/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/weirhq/weir/internal/clock
             - github.com/weirhq/weir/internal/config
             - github.com/weirhq/weir/internal/durable
             - github.com/weirhq/weir/internal/policy

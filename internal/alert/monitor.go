@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 	"github.com/weirhq/weir/internal/transport"
@@ -66,7 +67,7 @@ func (m *Monitor) Run(ctx context.Context) {
 		if first {
 			heart.Go(func() { m.beat(ctx) })
 		}
-		if !pause(ctx, quickestCheck) {
+		if clock.Sleep(ctx, quickestCheck) != nil {
 			return
 		}
 		select {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 	"github.com/weirhq/weir/internal/transport"
@@ -128,7 +129,7 @@ func (s *Sender) drain(ctx context.Context, workspace relay.WorkspaceID, id rela
 		if err == nil {
 			err = w.attempt(ctx, next)
 		}
-		if err != nil && pause(ctx, storeRetry) {
+		if err != nil && clock.Sleep(ctx, storeRetry) == nil {
 			s.log.Warn("cannot read or update the alerts; trying again", "error", err)
 		}
 	}
@@ -195,7 +196,7 @@ func (w *worker) recordSent(ctx context.Context, alert int64) {
 		writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeRetry)
 		err := w.store.RecordSend(writing, alert, w.id, "")
 		cancel()
-		if err == nil || !pause(ctx, storeRetry) {
+		if err == nil || clock.Sleep(ctx, storeRetry) != nil {
 			return
 		}
 	}
@@ -217,13 +218,4 @@ func (w *worker) rest(ctx context.Context, wait time.Duration, tried relay.Chann
 			}
 		}
 	}
-}
-
-// pause reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/provider"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/sample"
@@ -89,7 +90,7 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if receipt.Event {
 		answer = a.next(string(body))
 	}
-	if sleep(r.Context(), answer.after) != nil {
+	if clock.Sleep(r.Context(), answer.after) != nil {
 		return
 	}
 	a.with(func() {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/control"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/sample"
@@ -94,7 +95,7 @@ func (s *stage) trade(ctx context.Context) error {
 			err = errors.Join(err, s.refusedOrder(ctx))
 		}
 		if err == nil {
-			err = sleep(ctx, beat)
+			err = clock.Sleep(ctx, beat)
 		}
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/control"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/sample"
@@ -191,7 +192,7 @@ func (s *stage) outage(ctx context.Context) error {
 		return err
 	}
 	note(shaky, "Weir paused delivery, held %d events, and alerted you.", standing.Waiting)
-	if err := sleep(ctx, 700*time.Millisecond); err != nil {
+	if err := clock.Sleep(ctx, 700*time.Millisecond); err != nil {
 		return err
 	}
 	s.app.setMood(always(http.StatusOK))

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/control"
 	"github.com/weirhq/weir/internal/sample"
 )
@@ -17,22 +18,13 @@ func broken(format string, args ...any) error {
 	return fmt.Errorf("a promise was broken: "+format, args...)
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}
-
 // await returns once something that was promised has happened.
 func await(ctx context.Context, what string, happened func() (bool, error)) error {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		if done, err := happened(); done || err != nil {
 			return err
 		}
-		if err := sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/policy"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
@@ -78,10 +79,8 @@ func (d *dispatcher) update(change func()) {
 // read runs a query until it works or the dispatcher stops.
 func (d *dispatcher) read(query func() error) bool {
 	for query() != nil {
-		select {
-		case <-d.ctx.Done():
+		if clock.Sleep(d.ctx, storeRetry) != nil {
 			return false
-		case <-time.After(storeRetry):
 		}
 	}
 	return true

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/sample"
 )
 
@@ -178,7 +179,7 @@ func (r *rehearsal) playRetries(ctx context.Context, _ *checkout) error {
 	for i := range min(playedAttempts, len(times)) {
 		if i > 0 {
 			gap := time.Duration(times[i]-times[i-1]) * time.Second
-			if err := sleep(ctx, min(gap, overrun+min(gap/compression, time.Second))); err != nil {
+			if err := clock.Sleep(ctx, min(gap, overrun+min(gap/compression, time.Second))); err != nil {
 				return err
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/transport"
 )
@@ -102,7 +103,7 @@ type watcher struct {
 
 // settled returns the state once two reads in a row agree.
 func (w *watcher) settled(ctx context.Context, entity string) (string, error) {
-	if err := sleep(ctx, w.lag); err != nil {
+	if err := clock.Sleep(ctx, w.lag); err != nil {
 		return "", err
 	}
 	last, err := w.read(ctx, entity)
@@ -134,19 +135,10 @@ func (w *watcher) changed(ctx context.Context, entity, before string) (string, e
 }
 
 func (w *watcher) next(ctx context.Context, entity string) (string, error) {
-	if err := sleep(ctx, w.settle); err != nil {
+	if err := clock.Sleep(ctx, w.settle); err != nil {
 		return "", err
 	}
 	return w.read(ctx, entity)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 const maxExcerpt = 160

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 )
 
@@ -102,12 +103,7 @@ func (c *courier) freshHead(e *errand) (h head, ok bool) {
 			ahead = trip + maxSignatureAge/2
 			continue
 		}
-		select {
-		case <-time.After(ahead - trip):
-			return h, true
-		case <-c.ctx.Done():
-			return h, false
-		}
+		return h, clock.Sleep(c.ctx, ahead-trip) == nil
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirhq/weir/internal/client"
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/control"
 	"github.com/weirhq/weir/internal/policy"
 	"github.com/weirhq/weir/internal/provider"
@@ -81,10 +82,8 @@ func (l *Listener) Run(ctx context.Context) error {
 		}
 		wait := policy.Backoff(reconnects, failures, rand.Float64())
 		l.Watcher.Lost(err, wait)
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, wait) != nil {
 			return nil
-		case <-time.After(wait):
 		}
 	}
 }

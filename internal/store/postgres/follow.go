@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 )
@@ -31,10 +32,7 @@ func (e *Engine) Run(ctx context.Context, peers store.Peers) {
 			for ctx.Err() == nil {
 				// Polling stands in meanwhile, and the writer reports a database in trouble.
 				_ = e.listen(ctx)
-				select {
-				case <-ctx.Done():
-				case <-time.After(pollEvery):
-				}
+				_ = clock.Sleep(ctx, pollEvery)
 			}
 		})
 	}
