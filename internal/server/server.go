@@ -25,7 +25,6 @@ import (
 	"github.com/weirhq/weir/internal/seal"
 	"github.com/weirhq/weir/internal/store"
 	"github.com/weirhq/weir/internal/transport"
-	"github.com/weirhq/weir/internal/tunnel"
 	"github.com/weirhq/weir/internal/usage"
 )
 
@@ -136,7 +135,7 @@ func (s *Server) lead(ctx context.Context) {
 	for _, run := range []func(context.Context){
 		retention.New(s.store, s.log).Run,
 		replay.New(s.store, s.log).Run,
-		tunnel.Sweeper{Store: s.store, Log: s.log}.Run,
+		retention.TunnelSweeper{Store: s.store, Log: s.log}.Run,
 		s.automatic.keep,
 		usage.NewMeter(s.store, s.log).Run,
 		alert.NewSender(s.store, s.network, s.log).Run,

@@ -14,6 +14,7 @@ import (
 	"github.com/weirhq/weir/internal/control"
 	"github.com/weirhq/weir/internal/provider"
 	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/retention"
 	"github.com/weirhq/weir/internal/server"
 	"github.com/weirhq/weir/internal/store/storetest"
 	"github.com/weirhq/weir/internal/tunnel"
@@ -185,10 +186,10 @@ func TestAnAbandonedTunnelLetsGo(t *testing.T) {
 		w.send(rig.Update("waits"))
 
 		sweepIn := func(d time.Duration) control.DestinationStatus {
-			storetest.Must(t, tunnel.Sweeper{Store: w.relay.Store(), Log: slog.New(slog.DiscardHandler)}.Sweep(t.Context(), time.Now().Add(d)))
+			storetest.Must(t, retention.TunnelSweeper{Store: w.relay.Store(), Log: slog.New(slog.DiscardHandler)}.Sweep(t.Context(), time.Now().Add(d)))
 			return w.standing()
 		}
-		if got := sweepIn(tunnel.Patience - time.Hour); got.Waiting != 1 || got.Failed != 1 {
+		if got := sweepIn(retention.TunnelPatience - time.Hour); got.Waiting != 1 || got.Failed != 1 {
 			t.Errorf("before its time: %+v", got)
 		}
 		_, err = w.api.UpdateWorkspace(t.Context(), control.UpdateWorkspaceInput{
@@ -198,7 +199,7 @@ func TestAnAbandonedTunnelLetsGo(t *testing.T) {
 		if got := sweepIn(48 * time.Hour); got.Name == "" || got.Waiting+got.Failed > 0 {
 			t.Errorf("past a shorter retention: %+v", got)
 		}
-		if got := sweepIn(tunnel.Patience + time.Hour); got.Name != "" {
+		if got := sweepIn(retention.TunnelPatience + time.Hour); got.Name != "" {
 			t.Errorf("once abandoned: %+v", got)
 		}
 	})

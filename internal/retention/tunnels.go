@@ -1,4 +1,4 @@
-package tunnel
+package retention
 
 import (
 	"context"
@@ -7,27 +7,26 @@ import (
 	"time"
 
 	"github.com/weirhq/weir/internal/relay"
-	"github.com/weirhq/weir/internal/retention"
 	"github.com/weirhq/weir/internal/store"
 )
 
 const (
-	// Patience is how long a tunnel may stay unused, and the longest that an event waits for one.
-	Patience   = 7 * 24 * time.Hour
-	sweepEvery = 10 * time.Minute
-	sweepBatch = 500
+	// TunnelPatience is how long a tunnel may stay unused, and the longest that an event waits for one.
+	TunnelPatience = 7 * 24 * time.Hour
+	tunnelsEvery   = 10 * time.Minute
+	tunnelBatch    = 500
 )
 
-// A Sweeper keeps tunnels from holding on to events: retention spares whatever
+// A TunnelSweeper keeps tunnels from holding on to events: a Sweeper spares whatever
 // waits or has failed, and a laptop may never come back. One node runs it.
-type Sweeper struct {
+type TunnelSweeper struct {
 	Store *store.Store
 	Log   *slog.Logger
 }
 
 // Run sweeps now and then, and when settings change, until ctx ends.
-func (s Sweeper) Run(ctx context.Context) {
-	for changes, ticks := s.Store.Watch(ctx, store.TopicCatalog), time.Tick(sweepEvery); ; {
+func (s TunnelSweeper) Run(ctx context.Context) {
+	for changes, ticks := s.Store.Watch(ctx, store.TopicCatalog), time.Tick(tunnelsEvery); ; {
 		if err := s.Sweep(ctx, time.Now()); err != nil && ctx.Err() == nil {
 			s.Log.Warn("could not sweep the tunnels; this is tried again later", "error", err)
 		}
@@ -41,7 +40,7 @@ func (s Sweeper) Run(ctx context.Context) {
 }
 
 // Sweep removes the tunnels that were abandoned, and gives up what has waited too long or waits for a removed one.
-func (s Sweeper) Sweep(ctx context.Context, now time.Time) error {
+func (s TunnelSweeper) Sweep(ctx context.Context, now time.Time) error {
 	err := s.Store.RefreshCatalog(ctx)
 	for _, d := range s.Store.Catalog().Destinations {
 		if d.Tunnel {
@@ -51,16 +50,16 @@ func (s Sweeper) Sweep(ctx context.Context, now time.Time) error {
 	return err
 }
 
-func (s Sweeper) giveUp(ctx context.Context, d *relay.Destination, now time.Time) error {
-	before := now.Add(-min(Patience, retention.Of(d.Source.Workspace)))
+func (s TunnelSweeper) giveUp(ctx context.Context, d *relay.Destination, now time.Time) error {
+	before := now.Add(-min(TunnelPatience, Of(d.Source.Workspace)))
 	if d.Removed || d.Source.Removed {
 		// What is backing off is due in the future.
-		before = now.Add(Patience)
+		before = now.Add(TunnelPatience)
 	}
 	for _, amendment := range []store.Amendment{store.Cancel, store.Dismiss} {
 		for after, more := relay.EventID(0), true; more; {
 			began := time.Now()
-			events, err := s.Store.UndoneSince(ctx, d.ID, amendment.From, before, after, sweepBatch)
+			events, err := s.Store.UndoneSince(ctx, d.ID, amendment.From, before, after, tunnelBatch)
 			if err != nil {
 				return err
 			}
@@ -71,23 +70,23 @@ func (s Sweeper) giveUp(ctx context.Context, d *relay.Destination, now time.Time
 			if _, err := s.Store.Amend(ctx, amendment, d.ID, events); err != nil {
 				return err
 			}
-			after, more = events[len(events)-1], len(events) == sweepBatch && store.Rest(ctx, began) == nil
+			after, more = events[len(events)-1], len(events) == tunnelBatch && store.Rest(ctx, began) == nil
 		}
 	}
 	return nil
 }
 
 // unchanged may report false freely, because every change brings another sweep.
-func (s Sweeper) unchanged(ctx context.Context, d *relay.Destination) bool {
+func (s TunnelSweeper) unchanged(ctx context.Context, d *relay.Destination) bool {
 	return s.Store.RefreshCatalog(ctx) == nil && s.Store.Catalog().Destinations[d.ID].Version == d.Version
 }
 
-func (s Sweeper) removeIfAbandoned(ctx context.Context, d *relay.Destination, now time.Time) error {
+func (s TunnelSweeper) removeIfAbandoned(ctx context.Context, d *relay.Destination, now time.Time) error {
 	if d.Removed {
 		return nil
 	}
 	tunnels, err := s.Store.Tunnels(ctx, d.ID)
-	if err != nil || now.Sub(tunnels[d.ID].SeenAt) < Patience {
+	if err != nil || now.Sub(tunnels[d.ID].SeenAt) < TunnelPatience {
 		return err
 	}
 	s.Log.Info("removing a tunnel that nobody listens at", "workspace", d.Source.Workspace.Name, "destination", d.FullName(),
