@@ -121,8 +121,10 @@ func (d *dispatcher) join(l *lane, delivery *relay.Delivery) {
 	}
 }
 
+func cachedSize(event *relay.Event) int64 { return int64(cap(event.Body) + eventOverhead) }
+
 func (d *dispatcher) cache(event *relay.Event) {
-	size := int64(cap(event.Body) + eventOverhead)
+	size := cachedSize(event)
 	if d.pool.cachedBytes.Add(size) > maxCachedBytes || d.events[event.ID] != nil {
 		d.pool.cachedBytes.Add(-size)
 		return
@@ -137,7 +139,7 @@ func (d *dispatcher) uncache(id relay.EventID) *relay.Event {
 	event := d.events[id]
 	if event != nil {
 		delete(d.events, id)
-		d.pool.cachedBytes.Add(-int64(cap(event.Body) + eventOverhead))
+		d.pool.cachedBytes.Add(-cachedSize(event))
 	}
 	return event
 }

@@ -102,12 +102,8 @@ func (s *Store) ChannelsWithAlerts(ctx context.Context) (map[relay.ChannelID]rel
 
 // NextAlert returns the oldest alert that waits for a channel, or ErrNotFound.
 func (s *Store) NextAlert(ctx context.Context, channel relay.ChannelID) (StoredAlert, error) {
-	found, err := collect(ctx, s.db, scanAlert, `SELECT `+alertColumns+` FROM alerts a
-		WHERE id = (SELECT min(alert_id) FROM alert_sends WHERE channel_id = $1 AND status = 'pending')`, channel)
-	if err != nil || len(found) == 0 {
-		return StoredAlert{}, cmp.Or(err, ErrNotFound)
-	}
-	return found[0], nil
+	return only(collect(ctx, s.db, scanAlert, `SELECT `+alertColumns+` FROM alerts a
+		WHERE id = (SELECT min(alert_id) FROM alert_sends WHERE channel_id = $1 AND status = 'pending')`, channel))
 }
 
 // RecordSend counts an attempt to send an alert. An empty problem means that it was sent.
@@ -116,19 +112,13 @@ func (s *Store) RecordSend(ctx context.Context, alert int64, channel relay.Chann
 	if problem == "" {
 		status = SendSent
 	}
-	return s.write(ctx, func(c *change) error {
-		_, err := c.exec(ctx, `UPDATE alert_sends SET status = $1, last_error = $2, attempts = attempts + 1
-			WHERE alert_id = $3 AND channel_id = $4 AND status = 'pending'`, status, problem, alert, channel)
-		return err
-	})
+	return s.writeOne(ctx, `UPDATE alert_sends SET status = $1, last_error = $2, attempts = attempts + 1
+		WHERE alert_id = $3 AND channel_id = $4 AND status = 'pending'`, status, problem, alert, channel)
 }
 
 // AbandonSend stops trying to send an alert to a channel.
 func (s *Store) AbandonSend(ctx context.Context, alert int64, channel relay.ChannelID) error {
-	return s.write(ctx, func(c *change) error {
-		_, err := c.exec(ctx, `UPDATE alert_sends SET status = 'abandoned' WHERE alert_id = $1 AND channel_id = $2 AND status = 'pending'`, alert, channel)
-		return err
-	})
+	return s.writeOne(ctx, `UPDATE alert_sends SET status = 'abandoned' WHERE alert_id = $1 AND channel_id = $2 AND status = 'pending'`, alert, channel)
 }
 
 // An AlertQuery selects a page of one workspace's alerts.

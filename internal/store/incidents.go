@@ -37,10 +37,7 @@ func (s *Store) OpenIncident(ctx context.Context, i Incident, alert *relay.Alert
 
 // CloseIncident lets the same trouble raise an alert again.
 func (s *Store) CloseIncident(ctx context.Context, i Incident) error {
-	return s.write(ctx, func(c *change) error {
-		_, err := c.exec(ctx, `DELETE FROM incidents WHERE type = $1 AND subject = $2`, i.Type, i.Subject)
-		return err
-	})
+	return s.writeOne(ctx, `DELETE FROM incidents WHERE type = $1 AND subject = $2`, i.Type, i.Subject)
 }
 
 // A QueueAge says how long a destination's deliveries have waited.

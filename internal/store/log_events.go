@@ -52,7 +52,7 @@ func (s *Store) Summaries(ctx context.Context, ids []relay.EventID) ([]*Summary,
 	}
 	deliveries, err := s.Deliveries(ctx, ids...)
 	for _, d := range deliveries {
-		if d != nil && byID[d.Event] != nil {
+		if byID[d.Event] != nil {
 			byID[d.Event].Deliveries = append(byID[d.Event].Deliveries, d)
 		}
 	}

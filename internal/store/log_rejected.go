@@ -47,8 +47,5 @@ func (s *Store) CountRejected(ctx context.Context, source relay.SourceID, from r
 
 // DeleteRejected forgets a rejected request.
 func (s *Store) DeleteRejected(ctx context.Context, id relay.EventID) error {
-	return s.write(ctx, func(c *change) error {
-		_, err := c.exec(ctx, `DELETE FROM rejected WHERE id = $1`, int64(id))
-		return err
-	})
+	return s.writeOne(ctx, `DELETE FROM rejected WHERE id = $1`, int64(id))
 }

@@ -66,10 +66,7 @@ func (s *Store) migrate(ctx context.Context) error {
 func (s *Store) migrations() ([]*goose.Migration, error) {
 	sqlite := s.dialect.Name == "sqlite"
 	spell := func(inSQLite, inPostgres string) func() string {
-		if sqlite {
-			return func() string { return inSQLite }
-		}
-		return func() string { return inPostgres }
+		return func() string { return s.spell(inSQLite, inPostgres) }
 	}
 	words := template.FuncMap{
 		"sqlite":    func() bool { return sqlite },

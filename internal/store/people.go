@@ -78,17 +78,6 @@ func (s *Store) sealRow(ctx context.Context, c *change, table string, id int64, 
 	return err
 }
 
-// only returns the one result of a query, or ErrNotFound.
-func only[T any](found []T, err error) (first T, _ error) {
-	if err != nil {
-		return first, err
-	}
-	if len(found) == 0 {
-		return first, ErrNotFound
-	}
-	return found[0], nil
-}
-
 func (p People) members(ctx context.Context, where string, args ...any) ([]Member, error) {
 	return collect(ctx, p.db, func(rows *sql.Rows) (m Member, err error) {
 		var sealed []byte

@@ -148,13 +148,7 @@ func (s *Store) replays(ctx context.Context, where string, args ...any) ([]*Repl
 
 // Replay returns one of a workspace's replays, or ErrNotFound.
 func (s *Store) Replay(ctx context.Context, workspace relay.WorkspaceID, id int64) (*Replay, error) {
-	found, err := s.replays(ctx, `id = $1 AND workspace_id = $2`, id, workspace)
-	if err != nil {
-		return nil, err
-	} else if len(found) == 0 {
-		return nil, ErrNotFound
-	}
-	return found[0], nil
+	return only(s.replays(ctx, `id = $1 AND workspace_id = $2`, id, workspace))
 }
 
 // Replays returns a workspace's replays below an id, newest first.

@@ -77,7 +77,7 @@ func (e *Editor) replaceRing(ctx context.Context, ring *seal.Ring, master seal.K
 			return err
 		}
 	}
-	if err := reseal(ctx, c, ring, "certificates", "name", func(name string) identity { return identify("certificates/" + name) }); err != nil {
+	if err := reseal(ctx, c, ring, "certificates", "name", certificateIdentity); err != nil {
 		return err
 	}
 	if _, err := c.exec(ctx, `UPDATE master_keys SET retired_at = $1 WHERE retired_at = 0`, micros(time.Now())); err != nil {

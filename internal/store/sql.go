@@ -55,6 +55,14 @@ func (s *Store) write(ctx context.Context, fn func(*change) error) error {
 	return nil
 }
 
+// writeOne runs one statement as a transaction of its own.
+func (s *Store) writeOne(ctx context.Context, query string, args ...any) error {
+	return s.write(ctx, func(c *change) error {
+		_, err := c.exec(ctx, query, args...)
+		return err
+	})
+}
+
 // each calls scan for every row of a query.
 func each(ctx context.Context, q Querier, scan func(*sql.Rows) error, query string, args ...any) error {
 	rows, err := q.QueryContext(ctx, query, args...)
@@ -70,7 +78,7 @@ func each(ctx context.Context, q Querier, scan func(*sql.Rows) error, query stri
 	return rows.Err()
 }
 
-// collect returns what scan makes of every row of a query.
+// collect returns what scan makes of every row of a query, or with an error nothing.
 func collect[T any](ctx context.Context, q Querier, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
 	var all []T
 	err := each(ctx, q, func(rows *sql.Rows) error {
@@ -78,7 +86,21 @@ func collect[T any](ctx context.Context, q Querier, scan func(*sql.Rows) (T, err
 		all = append(all, item)
 		return err
 	}, query, args...)
-	return all, err
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// only returns the one result of a query, or ErrNotFound.
+func only[T any](found []T, err error) (first T, _ error) {
+	if err != nil {
+		return first, err
+	}
+	if len(found) == 0 {
+		return first, ErrNotFound
+	}
+	return found[0], nil
 }
 
 // Column returns the values of a query that has one column.

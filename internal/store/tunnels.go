@@ -51,11 +51,8 @@ func (s *Store) ConnectTunnel(ctx context.Context, id relay.DestinationID, run i
 
 // SeeTunnel notes that a connection lasts or has just ended, unless it was replaced.
 func (s *Store) SeeTunnel(ctx context.Context, id relay.DestinationID, connection int64, connected bool, now time.Time) error {
-	return s.write(ctx, func(c *change) error {
-		_, err := c.exec(ctx, `UPDATE tunnels SET connected = $3, seen_at = $4 WHERE destination_id = $1 AND connection = $2`,
-			id, connection, connected, micros(now))
-		return err
-	})
+	return s.writeOne(ctx, `UPDATE tunnels SET connected = $3, seen_at = $4 WHERE destination_id = $1 AND connection = $2`,
+		id, connection, connected, micros(now))
 }
 
 // Tunnels returns those among some destinations.
