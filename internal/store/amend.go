@@ -30,7 +30,7 @@ var (
 
 // Amend changes the deliveries of some events to one destination, and returns how many.
 func (s *Store) Amend(ctx context.Context, a Amendment, destination relay.DestinationID, events []relay.EventID) (changed int64, err error) {
-	return changed, s.writeBehind(ctx, func(c *change) error {
+	err = s.writeBehind(ctx, func(c *change) (err error) {
 		now := time.Now()
 		changed, err = c.exec(ctx, `UPDATE deliveries SET `+a.set+`
 			WHERE event_id `+s.dialect.In("$1")+` AND destination_id = $2 AND status || '' = $4`,
@@ -40,6 +40,10 @@ func (s *Store) Amend(ctx context.Context, a Amendment, destination relay.Destin
 		}
 		return err
 	})
+	if err != nil {
+		return 0, err
+	}
+	return changed, nil
 }
 
 // Erase removes all that says whose events these were, and gives up their waiting

@@ -105,7 +105,8 @@ type sealedRow[K any] struct {
 
 func sealedRows[K any](ctx context.Context, q Querier, table, keyColumn string) ([]sealedRow[K], error) {
 	return collect(ctx, q, func(rows *sql.Rows) (row sealedRow[K], err error) {
-		return row, rows.Scan(&row.key, &row.sealed)
+		err = rows.Scan(&row.key, &row.sealed)
+		return row, err
 	}, `SELECT `+keyColumn+`, sealed FROM `+table+` WHERE sealed IS NOT NULL ORDER BY `+keyColumn)
 }
 

@@ -21,7 +21,8 @@ type Sweep struct {
 // Sweeps returns what SaveSweeps saved.
 func (s *Store) Sweeps(ctx context.Context) ([]Sweep, error) {
 	return collect(ctx, s.db, func(rows *sql.Rows) (sweep Sweep, err error) {
-		return sweep, rows.Scan(&sweep.Workspace, &sweep.Retention, &sweep.Payloads, &sweep.Rows)
+		err = rows.Scan(&sweep.Workspace, &sweep.Retention, &sweep.Payloads, &sweep.Rows)
+		return sweep, err
 	}, `SELECT workspace_id, retention, payloads_through, rows_through FROM sweeps`)
 }
 
