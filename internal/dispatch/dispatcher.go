@@ -139,7 +139,7 @@ func (d *dispatcher) endStreakIfResumed() {
 	}
 }
 
-// hold says why no ordinary turn may start.
+// hold says why no ordinary turn may start. Its own reasons count as HoldByHand, since they allow no probe either.
 func (d *dispatcher) hold() relay.Hold {
 	if !d.healthKnown || d.drained != nil || d.destination.Tunnel && d.tunnel == nil {
 		return relay.HoldByHand

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/weirhq/weir/internal/provider"
@@ -26,12 +25,8 @@ const (
 	CodeCaptured = "captured"
 )
 
-const (
-	// senderHeader keeps a rejected request's address, so that recovery can apply the allow-list.
-	senderHeader = "Weir-Sender"
-	// logEvery damps each reason at each source.
-	logEvery = 10 * time.Second
-)
+// senderHeader keeps a rejected request's address, so that recovery can apply the allow-list.
+const senderHeader = "Weir-Sender"
 
 var tooManyHeaders = &provider.Rejection{Code: CodeHeaders, Reason: fmt.Sprintf("the request has over %d headers", maxHeaders)}
 
@@ -96,37 +91,4 @@ func (r *Receiver) Recover(ctx context.Context, source *relay.Source, rejected *
 	request.Header = request.Header.Clone()
 	request.Header.Del(senderHeader)
 	return r.verifyAndAccept(rejected.ID, source, &request)
-}
-
-// A logDamper lets each kind of line through once in a while.
-type logDamper struct {
-	mu    sync.Mutex
-	lines map[logKey]logState
-}
-
-type logKey struct {
-	source relay.SourceID
-	code   string
-}
-
-type logState struct {
-	at      time.Time
-	skipped int
-}
-
-// due reports whether to log now, and how many lines were left out since the last.
-func (d *logDamper) due(source relay.SourceID, code string, now time.Time) (skipped int, due bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.lines == nil {
-		d.lines = map[logKey]logState{}
-	}
-	key := logKey{source, code}
-	state := d.lines[key]
-	if now.Sub(state.at) < logEvery {
-		d.lines[key] = logState{state.at, state.skipped + 1}
-		return 0, false
-	}
-	d.lines[key] = logState{at: now}
-	return state.skipped, true
 }

@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -74,65 +72,4 @@ func unwrap(ctx context.Context, q Querier, wrapped []byte, keys []seal.Key) (*s
 		}
 	}
 	return nil, nil, ErrWrongKey
-}
-
-// An identity names the row that a sealed value belongs to.
-type identity []byte
-
-// identify builds an identity from a table or column name and the row's key.
-func identify(place string, key ...int64) identity {
-	id := append(make([]byte, 0, len(place)+8*len(key)), place...)
-	for _, part := range key {
-		id = binary.BigEndian.AppendUint64(id, uint64(part))
-	}
-	return id
-}
-
-func (s *Store) seal(plain []byte, id identity) []byte { return s.ring.Load().Seal(plain, id) }
-
-func (s *Store) open(sealed []byte, id identity) ([]byte, error) {
-	ring := s.ring.Load()
-	plain, err := ring.Open(sealed, id)
-	if !errors.Is(err, seal.ErrNewerGeneration) {
-		return plain, err
-	}
-	if s.ring.Load() == ring {
-		if refreshErr := s.refreshRing(context.Background()); refreshErr != nil {
-			return nil, fmt.Errorf("%w: %w", err, refreshErr)
-		}
-	}
-	return s.ring.Load().Open(sealed, id)
-}
-
-func (s *Store) sealJSON(value any, id identity) ([]byte, error) {
-	plain, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	return s.seal(plain, id), nil
-}
-
-// openJSON leaves into alone if sealed is NULL.
-func (s *Store) openJSON(sealed []byte, id identity, into any) error {
-	if sealed == nil {
-		return nil
-	}
-	plain, err := s.open(sealed, id)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(plain, into)
-}
-
-// The purposes of keyed hashes.
-const (
-	hashDedupe byte = iota + 1
-	hashLane
-	hashTerm
-)
-
-// hash63 is a keyed hash that fits an integer column and is never negative.
-func (s *Store) hash63(purpose byte, scope int64, text string) int64 {
-	sum := s.ring.Load().Hash(purpose, scope, text)
-	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }

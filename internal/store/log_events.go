@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
 	"time"
 
@@ -76,4 +77,50 @@ func (s *Store) EventBounds(ctx context.Context, f *Filter) (oldest, newest rela
 	match.OldestFirst = true
 	first, err := s.engine.EventIDs(ctx, match)
 	return slices.Min(append(first, last[0])), last[0], err
+}
+
+// ErrExpired means that an event is known, and its payload was removed.
+var ErrExpired = errors.New("the payload has expired or was erased")
+
+// Event returns an event with its payload, or ErrNotFound. With ErrExpired it returns the rest of the event.
+func (s *Store) Event(ctx context.Context, id relay.EventID) (*relay.Event, error) {
+	event := &relay.Event{ID: id}
+	var label, payload []byte
+	err := queryRow(ctx, s.db, `SELECT e.source_id, e.type, e.label, p.sealed
+		FROM events e LEFT JOIN payloads p ON p.event_id = e.id WHERE e.id = $1`, int64(id)).
+		scan((*int64)(&event.Source), &event.Type, &label, &payload)
+	if err != nil {
+		return nil, err
+	}
+	if event.Label, err = s.openLabel(id, label); err != nil {
+		return nil, err
+	}
+	if payload == nil {
+		return event, ErrExpired
+	}
+	event.Payload, err = s.openPayload(payload, payloadIdentity(id))
+	return event, err
+}
+
+// Deliveries returns the deliveries of some events, by event and destination.
+func (s *Store) Deliveries(ctx context.Context, events ...relay.EventID) ([]*relay.Delivery, error) {
+	return collect(ctx, s.db, scanDelivery, `SELECT `+deliveryColumns+` FROM deliveries d`+withEvent+`
+		AND d.event_id `+s.dialect.In("$1")+` ORDER BY d.event_id, d.destination_id`, list(s, events))
+}
+
+// Attempts returns a delivery's latest attempts, at most limit, oldest first.
+func (s *Store) Attempts(ctx context.Context, event relay.EventID, destination relay.DestinationID, limit int) ([]relay.Attempt, error) {
+	attempts, err := collect(ctx, s.db, func(rows *sql.Rows) (a relay.Attempt, err error) {
+		var sealed []byte
+		var took int64
+		if err := rows.Scan(&a.Number, &a.Cause, &a.Stale, (*storedTime)(&a.At), &took, &a.Code, &sealed); err != nil {
+			return a, err
+		}
+		a.Duration = time.Duration(took) * time.Microsecond
+		err = s.openAnswer(sealed, answerIdentity(event, destination, a.Number), &a.Answer)
+		return a, err
+	}, `SELECT number, cause, stale, at, duration, code, sealed FROM attempts
+		WHERE event_id = $1 AND destination_id = $2 ORDER BY number DESC LIMIT $3`, int64(event), destination, limit)
+	slices.Reverse(attempts)
+	return attempts, err
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
+	"net/http"
+	"time"
 
 	"github.com/weirhq/weir/internal/relay"
 )
@@ -48,4 +50,27 @@ func (s *Store) CountRejected(ctx context.Context, source relay.SourceID, from r
 // DeleteRejected forgets a rejected request.
 func (s *Store) DeleteRejected(ctx context.Context, id relay.EventID) error {
 	return s.writeOne(ctx, `DELETE FROM rejected WHERE id = $1`, int64(id))
+}
+
+// A Refusal is when and why a request failed verification.
+type Refusal struct {
+	At     time.Time
+	Reason string
+}
+
+// LastRefusals returns a source's latest requests that failed verification, newest first:
+// those that carried a well-formed signature, or the others. It looks at no more than 100.
+func (s *Store) LastRefusals(ctx context.Context, source relay.SourceID, wellFormed bool) ([]Refusal, error) {
+	worth := `worth = 0`
+	if wellFormed {
+		worth = `worth > 0`
+	}
+	return collect(ctx, s.db, func(rows *sql.Rows) (r Refusal, err error) {
+		var id int64
+		err = rows.Scan(&id, &r.Reason)
+		r.At = relay.EventID(id).Time()
+		return r, err
+	}, `SELECT id, reason FROM rejected
+		WHERE id IN (SELECT id FROM rejected WHERE source_id = $1 AND `+worth+` ORDER BY id DESC LIMIT 100)
+		AND status = $2 ORDER BY id DESC`, source, http.StatusUnauthorized)
 }

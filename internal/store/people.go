@@ -8,13 +8,6 @@ import (
 	"github.com/weirhq/weir/internal/relay"
 )
 
-// More purposes of keyed hashes.
-const (
-	hashEmail byte = iota + 100
-	hashSalt
-	hashSecret
-)
-
 // A User is an account.
 type User struct {
 	ID       int64  `json:"-"`
@@ -67,16 +60,6 @@ func (p People) Salt(email string) []byte { return p.hash(hashSalt, email) }
 
 // Proof stands for a secret without revealing it.
 func (p People) Proof(secret string) []byte { return p.hash(hashSecret, secret) }
-
-// sealRow fills the column "sealed" of a row, which needs the row's id.
-func (s *Store) sealRow(ctx context.Context, c *change, table string, id int64, value any) error {
-	sealed, err := s.sealJSON(value, identify(table, id))
-	if err != nil {
-		return err
-	}
-	_, err = c.exec(ctx, `UPDATE `+table+` SET sealed = $1 WHERE id = $2`, sealed, id)
-	return err
-}
 
 func (p People) members(ctx context.Context, where string, args ...any) ([]Member, error) {
 	return collect(ctx, p.db, func(rows *sql.Rows) (m Member, err error) {

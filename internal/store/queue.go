@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"slices"
 	"time"
 
@@ -136,6 +135,41 @@ func (s *Store) OldestDue(ctx context.Context) (map[relay.DestinationID]time.Tim
 		FROM destinations) oldest WHERE at IS NOT NULL`)
 }
 
+// A QueueAge says how long a destination's deliveries have waited.
+type QueueAge struct {
+	Destination relay.DestinationID
+	// Since is when the oldest began to wait: its arrival, or when it was replayed.
+	Since time.Time
+	// Due is the earliest due time.
+	Due time.Time
+}
+
+// QueueAges describes the destinations that have pending deliveries. It steps
+// through the index from one to the next, so neither idle destinations nor long queues cost anything.
+func (s *Store) QueueAges(ctx context.Context) ([]QueueAge, error) {
+	return collect(ctx, s.db, func(rows *sql.Rows) (age QueueAge, err error) {
+		var oldest relay.Delivery
+		err = rows.Scan(&age.Destination, (*storedTime)(&age.Due),
+			(*int64)(&oldest.Event), &oldest.Cause, (*storedTime)(&oldest.DueAt), (*int64)(&oldest.Spent))
+		if age.Since = oldest.Event.Time(); oldest.Cause != relay.CauseLive {
+			age.Since = oldest.DueAt.Add(-oldest.Spent)
+		}
+		if age.Due.Before(age.Since) {
+			age.Since = age.Due
+		}
+		return age, err
+	}, `WITH RECURSIVE busy (id) AS (
+			SELECT min(destination_id) FROM deliveries WHERE status = 'pending'
+			UNION ALL
+			SELECT (SELECT min(destination_id) FROM deliveries WHERE status = 'pending' AND destination_id > busy.id)
+			FROM busy WHERE busy.id IS NOT NULL)
+		SELECT busy.id, (SELECT min(due_at) FROM deliveries WHERE destination_id = busy.id AND status = 'pending'),
+			d.event_id, d.cause, d.due_at, d.spent
+		FROM busy CROSS JOIN deliveries d WHERE d.destination_id = busy.id AND d.event_id = (
+			SELECT event_id FROM deliveries WHERE destination_id = busy.id AND status <> 'delivered' AND status = 'pending'
+			ORDER BY event_id LIMIT 1)`)
+}
+
 // Waiting counts a destination's pending and held deliveries. It reads each one's index entry.
 func (s *Store) Waiting(ctx context.Context, destination relay.DestinationID) (int64, error) {
 	var n int64
@@ -162,50 +196,4 @@ func (s *Store) Healths(ctx context.Context, only ...relay.DestinationID) (map[r
 		healths[id] = health.Since(resumedAt)
 		return err
 	}, query, args...)
-}
-
-// ErrExpired means that an event is known, and its payload was removed.
-var ErrExpired = errors.New("the payload has expired or was erased")
-
-// Event returns an event with its payload, or ErrNotFound. With ErrExpired it returns the rest of the event.
-func (s *Store) Event(ctx context.Context, id relay.EventID) (*relay.Event, error) {
-	event := &relay.Event{ID: id}
-	var label, payload []byte
-	err := queryRow(ctx, s.db, `SELECT e.source_id, e.type, e.label, p.sealed
-		FROM events e LEFT JOIN payloads p ON p.event_id = e.id WHERE e.id = $1`, int64(id)).
-		scan((*int64)(&event.Source), &event.Type, &label, &payload)
-	if err != nil {
-		return nil, err
-	}
-	if event.Label, err = s.openLabel(id, label); err != nil {
-		return nil, err
-	}
-	if payload == nil {
-		return event, ErrExpired
-	}
-	event.Payload, err = s.openPayload(payload, payloadIdentity(id))
-	return event, err
-}
-
-// Deliveries returns the deliveries of some events, by event and destination.
-func (s *Store) Deliveries(ctx context.Context, events ...relay.EventID) ([]*relay.Delivery, error) {
-	return collect(ctx, s.db, scanDelivery, `SELECT `+deliveryColumns+` FROM deliveries d`+withEvent+`
-		AND d.event_id `+s.dialect.In("$1")+` ORDER BY d.event_id, d.destination_id`, list(s, events))
-}
-
-// Attempts returns a delivery's latest attempts, at most limit, oldest first.
-func (s *Store) Attempts(ctx context.Context, event relay.EventID, destination relay.DestinationID, limit int) ([]relay.Attempt, error) {
-	attempts, err := collect(ctx, s.db, func(rows *sql.Rows) (a relay.Attempt, err error) {
-		var sealed []byte
-		var took int64
-		if err := rows.Scan(&a.Number, &a.Cause, &a.Stale, (*storedTime)(&a.At), &took, &a.Code, &sealed); err != nil {
-			return a, err
-		}
-		a.Duration = time.Duration(took) * time.Microsecond
-		err = s.openAnswer(sealed, answerIdentity(event, destination, a.Number), &a.Answer)
-		return a, err
-	}, `SELECT number, cause, stale, at, duration, code, sealed FROM attempts
-		WHERE event_id = $1 AND destination_id = $2 ORDER BY number DESC LIMIT $3`, int64(event), destination, limit)
-	slices.Reverse(attempts)
-	return attempts, err
 }

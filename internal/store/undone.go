@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"time"
 
 	"github.com/weirhq/weir/internal/relay"
 )
@@ -29,4 +30,13 @@ func (s *Store) Undone(ctx context.Context, destinations []relay.DestinationID) 
 	}, `SELECT destination_id, status, count(*) FROM deliveries`+s.spell(` INDEXED BY deliveries_status`, ``)+`
 		WHERE destination_id `+s.dialect.In("$1")+` AND status <> 'delivered' AND status IN ('pending', 'failed')
 		GROUP BY destination_id, status`, list(s, destinations))
+}
+
+// UndoneSince returns the next events, by id, whose delivery has had a status since before a time: due, or failed.
+func (s *Store) UndoneSince(ctx context.Context, id relay.DestinationID, status relay.Status, before time.Time,
+	after relay.EventID, limit int,
+) ([]relay.EventID, error) {
+	return Column[relay.EventID](ctx, s.db, `SELECT event_id FROM deliveries`+s.spell(` INDEXED BY deliveries_status`, ``)+`
+		WHERE destination_id = $1 AND status <> 'delivered' AND status = $2 AND event_id > $3 AND event_id < $4 AND due_at < $5
+		ORDER BY event_id LIMIT $6`, id, string(status), int64(after), int64(relay.FirstIDAt(before)), micros(before), limit)
 }
