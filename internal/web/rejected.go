@@ -42,12 +42,11 @@ func (v *visit) recoverRejected() error {
 		if err != nil {
 			return v.acted(err, "")
 		}
-		total.Recovered, total.Repeats = total.Recovered+stretch.Recovered, total.Repeats+stretch.Repeats
-		total.StillRejected += stretch.StillRejected
-		total.Reason, scope.Cursor = either(stretch.Reason != "", stretch.Reason, total.Reason), stretch.NextCursor
+		total.Add(stretch)
+		scope.Cursor = stretch.NextCursor
 	}
 	list := withQuery(v.url("/rejected"), "source", scope.Source)
-	if total.Recovered+total.Repeats == 0 && total.StillRejected > 0 {
+	if total.NonePassed() {
 		v.setFlash(ui.Bad, "None of them passes yet: "+total.Reason+". Correct the source's secret, then recover again.")
 		return v.redirect(list)
 	}

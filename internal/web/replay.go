@@ -13,16 +13,14 @@ import (
 
 // pinned fixes a filter's ages and its end, so that the replay takes the events that were counted and no later ones.
 func pinned(form *ui.Form) *ui.Form {
-	now := time.Now().UTC()
-	for _, name := range []string{"since", "until"} {
-		t, err := control.ParseTime(form.Get(name), now)
-		if name == "until" && !form.Values.Has("id") && (form.Get(name) == "" || t.After(now)) {
-			t, err = now, nil
-		}
-		// What cannot be read is left for control to refuse.
-		if err == nil {
-			form.Values.Set(name, t.UTC().Format(time.RFC3339Nano))
-		}
+	filter := filterIn(form)
+	filter.Pin(time.Now())
+	if filter.Since != "" {
+		form.Values.Set("since", filter.Since)
+	}
+	// No later event can join those that are named.
+	if len(filter.IDs) == 0 || form.Get("until") != "" {
+		form.Values.Set("until", filter.Until)
 	}
 	return form
 }
