@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/weirhq/weir/internal/relay"
@@ -12,19 +13,26 @@ import (
 // pruneBatch is how many rows one transaction removes.
 const pruneBatch = 500
 
-// prune runs a DELETE whose last parameter is its limit, until it finds nothing more.
-func (s *Store) prune(ctx context.Context, limit int64, query string, args ...any) error {
+// deleteAndRest runs one batch of a clean-up.
+func (s *Store) deleteAndRest(ctx context.Context, query string, args ...any) (removed int64, err error) {
+	began := time.Now()
+	err = s.writeBehind(ctx, func(c *change) (err error) {
+		removed, err = c.exec(ctx, query, args...)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return removed, Rest(ctx, began)
+}
+
+// prune removes the rows of a table that meet a condition, at most limit in one transaction.
+func (s *Store) prune(ctx context.Context, table string, limit int64, where string, args ...any) error {
+	batch := `(SELECT id FROM ` + table + ` WHERE ` + where + ` LIMIT ` + strconv.FormatInt(limit, 10) + `)`
+	// PostgreSQL finds an array once. It may make IN a join that runs the subquery again for each row.
+	query := `DELETE FROM ` + table + ` WHERE id ` + s.spell(`IN `+batch, `= ANY(ARRAY`+batch+`)`)
 	for {
-		var removed int64
-		began := time.Now()
-		err := s.writeBehind(ctx, func(c *change) (err error) {
-			removed, err = c.exec(ctx, query, append(args, limit)...)
-			return err
-		})
-		if err == nil {
-			err = Rest(ctx, began)
-		}
-		if err != nil || removed < limit {
+		if removed, err := s.deleteAndRest(ctx, query, args...); err != nil || removed < limit {
 			return err
 		}
 	}
@@ -43,8 +51,7 @@ func (s *Store) PruneRejected(ctx context.Context, cutoff func(relay.SourceID) t
 	}, `SELECT source_id, min(id) FROM rejected GROUP BY source_id`)
 	for source, id := range oldest {
 		if before := relay.FirstIDAt(cutoff(source)); err == nil && id < before {
-			err = s.prune(ctx, batch, `DELETE FROM rejected WHERE id IN (SELECT id FROM rejected WHERE source_id = $1 AND id + 0 < $2 LIMIT $3)`,
-				source, before)
+			err = s.prune(ctx, "rejected", batch, `source_id = $1 AND id + 0 < $2`, source, before)
 		}
 	}
 	return err
@@ -52,30 +59,30 @@ func (s *Store) PruneRejected(ctx context.Context, cutoff func(relay.SourceID) t
 
 // PruneReplays removes the replays that ended before a time.
 func (s *Store) PruneReplays(ctx context.Context, before time.Time) error {
-	return s.prune(ctx, pruneBatch, `DELETE FROM replays WHERE id IN (SELECT id FROM replays WHERE finished_at > 0 AND finished_at < $1 LIMIT $2)`,
-		micros(before))
+	return s.prune(ctx, "replays", pruneBatch, `finished_at > 0 AND finished_at < $1`, micros(before))
 }
 
-// PruneTallies removes the buckets of one span that began before a time. It reads
-// only the oldest bucket of each series.
+// PruneTallies removes the buckets of one span that began before a time. Buckets lie a span apart,
+// so a batch is a range of the primary key, with no join that a planner could get wrong.
 func (s *Store) PruneTallies(ctx context.Context, span time.Duration, before time.Time) error {
 	seconds := int64(span.Seconds())
-	for metric, subject := int64(0), int64(0); ; {
-		var oldest int64
+	for metric, subject, oldest := int64(0), int64(0), int64(0); ; {
 		err := queryRow(ctx, s.db, `SELECT metric, subject, at FROM tallies WHERE span = $1 AND (metric, subject) >= ($2, $3)
 			ORDER BY metric, subject, at LIMIT 1`, seconds, metric, subject).scan(&metric, &subject, &oldest)
 		if errors.Is(err, ErrNotFound) {
 			return nil
+		} else if err != nil {
+			return err
 		}
-		if err == nil && oldest < before.Unix() {
-			const series = `span = $1 AND metric = $2 AND subject = $3`
-			err = s.prune(ctx, pruneBatch, `DELETE FROM tallies WHERE `+series+` AND at IN (
-				SELECT at FROM tallies WHERE `+series+` AND at < $4 ORDER BY at LIMIT $5)`, seconds, metric, subject, before.Unix())
+		if oldest >= before.Unix() {
+			subject++
+			continue
 		}
+		_, err = s.deleteAndRest(ctx, `DELETE FROM tallies WHERE span = $1 AND metric = $2 AND subject = $3 AND at >= $4 AND at < $5`,
+			seconds, metric, subject, oldest, min(oldest+pruneBatch*seconds, before.Unix()))
 		if err != nil {
 			return err
 		}
-		subject++
 	}
 }
 

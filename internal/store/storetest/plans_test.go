@@ -66,15 +66,32 @@ func TestTheQueueCostsTheSameWhateverThePlannerBelieves(t *testing.T) {
 			get(f.OldestDue(ctx))(t)
 			get(f.QueueAges(ctx))(t)
 			get(f.Deliveries(ctx, 1, 2, 3))(t)
-
-			// A connection reports what it has read when it closes.
-			reader := f.engine().Reader()
-			eventually(t, "the store's connections have closed", func() bool {
-				return get(store.Column[int](ctx, reader, `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()`))(t)[0] == 1
-			})
-			equal(t, "what was read at length", get(store.Column[string](ctx, reader, `SELECT name || ': ' || n FROM (
-				SELECT relname, seq_tup_read FROM pg_stat_user_tables UNION ALL SELECT indexrelname, idx_tup_read FROM pg_stat_user_indexes
-			) reads (name, n) WHERE n > $1`, backlog/10))(t), nil)
+			equal(t, "what was read at length", f.readOver(backlog/10), nil)
 		})
 	}
+}
+
+// readOver closes the store, and names the tables and indexes of which more than some rows were read.
+func (f *fixture) readOver(rows int) []string {
+	t, ctx := f.t, f.t.Context()
+	// A connection reports what it has read when it closes.
+	reader := f.engine().Reader()
+	eventually(t, "the store's connections have closed", func() bool {
+		return get(store.Column[int](ctx, reader, `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()`))(t)[0] == 1
+	})
+	return get(store.Column[string](ctx, reader, `SELECT name || ': ' || n FROM (
+		SELECT relname, seq_tup_read FROM pg_stat_user_tables UNION ALL SELECT indexrelname, idx_tup_read FROM pg_stat_user_indexes
+	) reads (name, n) WHERE n > $1`, rows))(t)
+}
+
+func TestPruningTalliesReadsLittleMoreThanItRemoves(t *testing.T) {
+	t.Parallel()
+	const series, minutes, old = 4, 5000, 1200
+	f := open(t, storetest.NewPostgres(t))
+	storetest.Exec(t, f.db.URL, fmt.Sprintf(`ALTER TABLE tallies SET (autovacuum_enabled = off);
+		INSERT INTO tallies SELECT 60, 1, subject, 60 * minute, 1 FROM generate_series(1, %d) subject, generate_series(0, %d) minute`,
+		series, minutes-1))
+	must(t, f.PruneTallies(t.Context(), time.Minute, time.Unix(60*old, 0)))
+	equal(t, "what was read at length", f.readOver(3*series*old), nil)
+	equal(t, "what is left", storetest.Count(t, f.db.URL, `SELECT count(*) FROM tallies`), series*(minutes-old))
 }
