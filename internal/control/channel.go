@@ -243,20 +243,17 @@ func (c *Control) ListAlerts(ctx context.Context, actor Actor, in Paging) (page 
 	if err != nil {
 		return page, err
 	}
-	query := store.AlertQuery{Workspace: s.workspace.ID, Installation: actor.Is(RoleOperator)}
-	if query.Limit, err = in.size(); err != nil {
+	size, err := in.size()
+	if err != nil {
 		return page, err
 	}
+	query := store.AlertQuery{Workspace: s.workspace.ID, Installation: actor.Is(RoleOperator), Limit: size + 1}
 	if query.Before, err = strconv.ParseInt(cmp.Or(in.Cursor, "0"), 10, 64); err != nil || query.Before < 0 {
 		return page, badCursor()
 	}
 	alerts, err := c.store.AlertHistory(ctx, query)
-	if len(alerts) == query.Limit {
-		page.NextCursor = strconv.FormatInt(alerts[len(alerts)-1].ID, 10)
-	}
-	page.Items = mapped(alerts, func(a store.StoredAlert) PastAlert {
+	return pageOf(alerts, size, func(a store.StoredAlert) PastAlert {
 		words := alert.Describe(a.Alert)
 		return PastAlert{StoredAlert: a, Title: words.Title, Text: words.Text}
-	})
-	return page, err
+	}, func(a store.StoredAlert) string { return strconv.FormatInt(a.ID, 10) }), err
 }

@@ -146,7 +146,7 @@ type AlertQuery struct {
 	Workspace relay.WorkspaceID
 	// Installation adds the alerts about the whole installation, which are the operator's.
 	Installation bool
-	// Before is the last ID of the page before, or zero. Limit is 50 if zero, and at most 1000.
+	// Before is the last ID of the page before, or zero. Limit is 50 if zero.
 	Before int64
 	Limit  int
 }
@@ -159,7 +159,7 @@ func (s *Store) AlertHistory(ctx context.Context, q AlertQuery) ([]StoredAlert, 
 	}
 	alerts, err := collect(ctx, s.db, scanAlert, `SELECT `+alertColumns+` FROM alerts a
 		WHERE workspace_id IN ($1, $2) AND id < $3 ORDER BY id DESC LIMIT $4`,
-		q.Workspace, also, cmp.Or(q.Before, math.MaxInt64), min(cmp.Or(max(q.Limit, 0), 50), 1000))
+		q.Workspace, also, cmp.Or(q.Before, math.MaxInt64), cmp.Or(q.Limit, 50))
 	if err != nil || len(alerts) == 0 {
 		return nil, err
 	}
