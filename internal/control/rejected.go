@@ -9,6 +9,7 @@ import (
 	"github.com/weirhq/weir/internal/ingest"
 	"github.com/weirhq/weir/internal/provider"
 	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/seal"
 	"github.com/weirhq/weir/internal/store"
 )
 
@@ -175,9 +176,15 @@ func (c *Control) RecoverRejected(ctx context.Context, actor Actor, in Recovery)
 
 func (c *Control) recoverOne(ctx context.Context, source *relay.Source, id relay.EventID, result *Recovered) error {
 	r, err := c.store.Rejected(ctx, id)
-	if errors.Is(err, store.ErrNotFound) || err == nil && r.Code == ingest.CodeCaptured {
+	switch {
+	case errors.Is(err, store.ErrNotFound) || err == nil && r.Code == ingest.CodeCaptured:
 		return nil
-	} else if err != nil {
+	case errors.Is(err, seal.ErrDamaged):
+		// One that cannot be read must not keep the rest from being recovered.
+		result.StillRejected++
+		result.Reason = cmp.Or(result.Reason, "what was kept of it is damaged")
+		return nil
+	case err != nil:
 		return err
 	}
 	receipt, err := c.receiver.Recover(ctx, source, r)

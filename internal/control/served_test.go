@@ -5,9 +5,11 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/weirhq/weir/internal/client"
 	"github.com/weirhq/weir/internal/control"
+	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/server"
 	"github.com/weirhq/weir/internal/store"
 	"github.com/weirhq/weir/internal/store/sqlite"
@@ -50,5 +52,24 @@ func TestAlertsEndWithTheirLastPage(t *testing.T) {
 		if paging.Cursor = page.NextCursor; err != nil || len(page.Items) != control.MaxLimit || (page.NextCursor != "") != more {
 			t.Fatalf("%d alerts and the cursor %q, want more: %t (%v)", len(page.Items), page.NextCursor, more, err)
 		}
+	}
+}
+
+func TestADamagedRejectedRequestHoldsUpNoOther(t *testing.T) {
+	s, ctx := serve(t), t.Context()
+	source := storetest.AddSource(t, s.store, relay.DefaultWorkspace, "paddle", nil)
+	for range 2 {
+		s.store.Reject(&store.Rejected{ID: s.store.IDs.Next(time.Now()), Source: source.ID})
+	}
+	_, err := s.db.ExecContext(ctx, `UPDATE rejected SET sealed = zeroblob(64) WHERE id = (SELECT min(id) FROM rejected)`)
+	storetest.Must(t, err)
+
+	result, err := s.RecoverRejected(ctx, control.Recovery{Body: control.RecoveryScope{Source: source.Name}})
+	if err != nil || result.StillRejected != 2 {
+		t.Errorf("recovering: %+v (%v)", result, err)
+	}
+	picked, _, err := s.store.PruneRejectedWhere(ctx, []relay.SourceID{source.ID}, 0, false, func(relay.SourceID, *relay.Request) bool { return true })
+	if err != nil || picked != 1 {
+		t.Errorf("erased %d (%v)", picked, err)
 	}
 }

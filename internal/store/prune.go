@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirhq/weir/internal/relay"
+	"github.com/weirhq/weir/internal/seal"
 )
 
 // pruneBatch is how many rows one transaction removes.
@@ -101,6 +102,10 @@ func (s *Store) PruneRejectedWhere(ctx context.Context, sources []relay.SourceID
 			return err
 		}
 		payload, err := s.openPayload(sealed, rejectedIdentity(last))
+		if errors.Is(err, seal.ErrDamaged) {
+			s.log.Warn("an erasure passed over a damaged rejected request", "id", last)
+			return nil
+		}
 		if err == nil && picks(source, &payload.Request) {
 			ids = append(ids, last)
 		}
