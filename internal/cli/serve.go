@@ -122,6 +122,7 @@ func newLogger(out io.Writer, format string) (*slog.Logger, error) {
 }
 
 func (f *serveFlags) serve(ctx context.Context) error {
+	spareProcessor()
 	go tendMemory(ctx)
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)

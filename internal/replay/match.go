@@ -164,11 +164,11 @@ func matchMore(ctx context.Context, s *store.Store, r *store.Replay) error {
 	if err := s.RefreshCatalog(ctx); err != nil {
 		return err
 	}
+	began := time.Now()
 	page, err := Survey(ctx, s, &selection, r.Resume)
 	if err != nil {
 		return err
 	}
-	began := time.Now()
 	if err := s.AddReplayPage(ctx, r, page); err != nil && !errors.Is(err, store.ErrReplayMoved) {
 		return err
 	}

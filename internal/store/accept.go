@@ -209,25 +209,19 @@ func (s *Store) wakeFor(arrival *Arrival) {
 	}
 }
 
-func (s *Store) finishAccept(o *acceptOp, err error) {
-	event := o.arrival.Event
+// offer tells the dispatchers of an event whose commit has ended.
+func (s *Store) offer(o *acceptOp, err error) {
 	switch {
-	case err != nil:
-		// A commit that reports failure may still have happened.
-		s.wakeFor(o.arrival)
-	case o.row.Repeat:
-		s.Count(MetricRepeats, int64(event.Source), 1)
-	case o.doubted:
-		// Its dispatcher may have found it already, and only the store knows what became of it.
-		s.countEvent(event)
+	case err == nil && o.row.Repeat:
+	case err != nil || o.doubted:
+		// A commit that reports failure may still have happened, and the event may have been
+		// found and delivered since. Only the store knows what became of it.
 		s.wakeFor(o.arrival)
 	default:
-		s.countEvent(event)
 		for _, d := range o.arrival.Deliveries {
 			if d.Status == relay.StatusPending {
-				s.listener().Offer(d, event)
+				s.listener().Offer(d, o.arrival.Event)
 			}
 		}
 	}
-	o.done <- err
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -40,6 +41,16 @@ func (g *scanGate) enter(ctx context.Context, workspace relay.WorkspaceID) (rele
 		<-turn
 		return nil, ctx.Err()
 	}
+}
+
+// releaseAfterRest keeps the next step of a scan waiting for as long as this one took, if events were
+// stored meanwhile. The database's own process and the client need a processor too, as do the senders.
+func (s *Store) releaseAfterRest(release func(), began time.Time) {
+	if s.writer.wroteAt.Load() < began.UnixNano() {
+		release()
+		return
+	}
+	time.AfterFunc(min(time.Since(began), stepTime), release)
 }
 
 // scanBatch is how many bytes of bodies are read at once.

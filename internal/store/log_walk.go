@@ -68,7 +68,7 @@ func (s *Store) Walk(ctx context.Context, f *Filter, cursor Cursor, limit int) (
 		if err != nil {
 			return w.step, err
 		}
-		defer release()
+		defer s.releaseAfterRest(release, time.Now())
 	}
 	w.deadline = time.Now().Add(stepTime)
 	indexes, err := w.indexes(ctx)

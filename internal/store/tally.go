@@ -96,11 +96,19 @@ func (b *tallyBuffer) add(metric Metric, subject, n int64, at time.Time) {
 	b.counts[key] = tally{b.counts[key].n + n, at}
 }
 
-func (s *Store) countEvent(event *relay.Event) {
-	s.tallies.mu.Lock()
-	defer s.tallies.mu.Unlock()
-	s.tallies.add(MetricEvents, int64(event.Source), 1, event.ID.Time())
-	s.tallies.types[sourceType{event.Source, event.Type}] = true
+func (s *Store) countEvents(stored []*acceptOp) {
+	b := &s.tallies
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, o := range stored {
+		event := o.arrival.Event
+		if o.row.Repeat {
+			b.add(MetricRepeats, int64(event.Source), 1, time.Now())
+			continue
+		}
+		b.add(MetricEvents, int64(event.Source), 1, event.ID.Time())
+		b.types[sourceType{event.Source, event.Type}] = true
+	}
 }
 
 func (s *Store) countOutcome(o *Outcome) {

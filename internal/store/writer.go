@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,6 +19,9 @@ const (
 	commitTimeout = 8 * time.Second
 	// troubleMemory is how long a failed commit makes the store not ready, however a probe fares.
 	troubleMemory = time.Second
+
+	// A commit of burstSize events marks a burst, in which the next waits up to gatherTime for its group.
+	burstSize, gatherTime = 8, 3 * time.Millisecond
 )
 
 // An op is one thing that waits for the group commit. One of its fields is set.
@@ -33,6 +35,8 @@ type writer struct {
 	waiting []op
 	closed  bool
 	wake    chan struct{}
+	// awaited is how many more events would end a gathering. Until then the writer is not woken.
+	awaited int
 	// failedAt is when the last commit failed, and zero if it did not.
 	failedAt atomic.Int64
 	// wroteAt is when the last commit or probe succeeded.
@@ -46,13 +50,48 @@ func (s *Store) submit(o op) {
 	if !closed {
 		w.waiting = append(w.waiting, o)
 	}
+	if o.accept != nil && w.awaited > 0 {
+		w.awaited--
+	}
+	gathering := w.awaited > 0
 	w.mu.Unlock()
 	if closed {
 		// Not on this goroutine, which may hold a lock that Done takes.
 		go s.finish([]op{o}, ErrClosed)
 		return
 	}
-	nudge(w.wake)
+	if !gathering {
+		nudge(w.wake)
+	}
+}
+
+// answer tells senders how their commit went. In a burst each has its next event ready, and
+// a commit costs as much as a dozen events, so it gives them a moment to join the next one.
+func (w *writer) answer(accepts []*acceptOp, err error) {
+	burst := err == nil && len(accepts) >= burstSize
+	if burst {
+		w.await(len(accepts))
+		defer w.await(0)
+	}
+	for _, o := range accepts {
+		o.done <- err
+	}
+	if burst {
+		select {
+		case <-w.wake:
+		case <-time.After(gatherTime):
+		}
+	}
+}
+
+func (w *writer) await(events int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.awaited = events
+	select {
+	case <-w.wake:
+	default:
+	}
 }
 
 // withdraw does nothing if the event's commit has begun.
@@ -85,8 +124,6 @@ func (s *Store) runWriter(ctx context.Context) {
 		last := ctx.Err() != nil
 		if group := s.writer.take(last); len(group) > 0 {
 			s.commit(context.WithoutCancel(ctx), group)
-			// The senders that it woke wait on this processor, and would wait through the next commit.
-			runtime.Gosched()
 			continue
 		}
 		if last {
@@ -120,14 +157,7 @@ func (s *Store) commit(ctx context.Context, group []op) {
 func (s *Store) writeGroup(ctx context.Context, group []op) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	accepts, settles := make([]*acceptOp, 0, len(group)), make([]*settleOp, 0, len(group))
-	for _, o := range group {
-		if o.settle != nil {
-			settles = append(settles, o.settle)
-		} else {
-			accepts = append(accepts, o.accept)
-		}
-	}
+	accepts, settles := split(group)
 	return s.write(ctx, func(c *change) error {
 		if err := s.writeOutcomes(ctx, c, settles); err != nil {
 			return fmt.Errorf("record attempts: %w", err)
@@ -139,17 +169,31 @@ func (s *Store) writeGroup(ctx context.Context, group []op) error {
 	})
 }
 
-// finish answers senders first: they are the ones with a deadline.
-func (s *Store) finish(group []op, err error) {
-	for _, o := range group {
-		if o.accept != nil {
-			s.finishAccept(o.accept, err)
-		}
-	}
+func split(group []op) (accepts []*acceptOp, settles []*settleOp) {
+	accepts, settles = make([]*acceptOp, 0, len(group)), make([]*settleOp, 0, len(group))
 	for _, o := range group {
 		if o.settle != nil {
-			s.finishOutcome(o.settle, err)
+			settles = append(settles, o.settle)
+		} else {
+			accepts = append(accepts, o.accept)
 		}
+	}
+	return accepts, settles
+}
+
+// finish answers senders first: they are the ones with a deadline. The deliveries
+// that it then starts keep the other processors busy through the next commit.
+func (s *Store) finish(group []op, err error) {
+	accepts, settles := split(group)
+	if err == nil {
+		s.countEvents(accepts)
+	}
+	s.writer.answer(accepts, err)
+	for _, o := range accepts {
+		s.offer(o, err)
+	}
+	for _, o := range settles {
+		s.finishOutcome(o, err)
 	}
 }
 

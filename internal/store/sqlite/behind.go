@@ -49,7 +49,29 @@ type behind struct {
 	position
 }
 
-type shardedMap [shards]map[key]string
+type shardedMap [shards]shard
+
+// A shard holds no pointer for an entry, so the collector need not visit hundreds of thousands.
+type shard struct {
+	places map[key]place
+	values []byte
+}
+
+type place struct{ from, to uint32 }
+
+// get's value is never written again.
+func (s *shard) get(k key) (value []byte, ok bool) {
+	at, ok := s.places[k]
+	return s.values[at.from:at.to:at.to], ok
+}
+
+func (s *shard) put(k key, value []byte) {
+	if s.places == nil {
+		s.places = map[key]place{}
+	}
+	s.places[k] = place{uint32(len(s.values)), uint32(len(s.values) + len(value))} //nolint:gosec // a round is far smaller
+	s.values = append(s.values, value...)
+}
 
 type position struct {
 	// lastRow is the id of the journal's last row, and merges the count of shards ever merged.
@@ -58,11 +80,10 @@ type position struct {
 	owed int
 }
 
-func (b *behind) get(k key) (value string, ok bool) {
+func (b *behind) get(k key) (value []byte, ok bool) {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	value, ok = b.recent[k.shard()][k]
-	return value, ok
+	return b.recent[k.shard()].get(k)
 }
 
 // entries is a journal row: keys, each with the length of its value and that value.
@@ -85,10 +106,7 @@ func (m *shardedMap) remember(encoded []byte, mergedSince func(shard int64) bool
 			return errors.New("a row is damaged")
 		}
 		if shard := k.shard(); !mergedSince(shard) {
-			if m[shard] == nil {
-				m[shard] = map[key]string{}
-			}
-			m[shard][k] = string(encoded[:size])
+			m[shard].put(k, encoded[:size])
 		}
 		encoded = encoded[size:]
 	}
@@ -154,7 +172,7 @@ func (b *behind) write(ctx context.Context, t *tx, added entries) error {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		for ; b.merges < next.merges; b.merges++ {
-			b.recent[b.merges%shards] = nil
+			b.recent[b.merges%shards] = shard{}
 		}
 		b.position = next
 		_ = b.recent.remember(added.encoded, func(int64) bool { return false }) // entries.add made it
@@ -163,10 +181,11 @@ func (b *behind) write(ctx context.Context, t *tx, added entries) error {
 }
 
 func (b *behind) mergeShard(ctx context.Context, t *tx, shard int64) (err error) {
-	recent := b.recent[shard]
-	values := make([]any, 0, len(recent)*b.into.columns)
-	for _, k := range slices.SortedFunc(maps.Keys(recent), func(a, b key) int { return bytes.Compare(a[:], b[:]) }) {
-		if values, err = b.appendRow(ctx, t, values, k, []byte(recent[k])); err != nil {
+	recent := &b.recent[shard]
+	values := make([]any, 0, len(recent.places)*b.into.columns)
+	for _, k := range slices.SortedFunc(maps.Keys(recent.places), func(a, b key) int { return bytes.Compare(a[:], b[:]) }) {
+		value, _ := recent.get(k)
+		if values, err = b.appendRow(ctx, t, values, k, value); err != nil {
 			return err
 		}
 	}

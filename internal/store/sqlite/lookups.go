@@ -45,7 +45,7 @@ func (t *tx) originals(ctx context.Context, rows []*store.EventRow) (map[key]int
 			unknown = append(hex.AppendEncode(append(unknown, '"'), row.Dedupe), '"', ',')
 			continue
 		}
-		id := int64(binary.BigEndian.Uint64([]byte(value)))
+		id := int64(binary.BigEndian.Uint64(value))
 		if kept, err := t.hasEvent(ctx, id); err != nil {
 			return nil, err
 		} else if kept {
@@ -83,6 +83,5 @@ func appendWatermark(_ context.Context, _ *tx, values []any, k key, mark []byte)
 
 // RecentWatermark implements store.Buffering.
 func (e *Engine) RecentWatermark(destination relay.DestinationID, lane relay.Lane) ([]byte, bool) {
-	mark, ok := e.watermarks.get(watermarkKey(int64(destination), int64(lane)))
-	return []byte(mark), ok
+	return e.watermarks.get(watermarkKey(int64(destination), int64(lane)))
 }

@@ -3,6 +3,7 @@ package sqlite
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -28,11 +29,19 @@ const (
 	checkpointAfter = 4000
 )
 
+// SQLite cannot even read without the index of its log, a file that it deletes
+// as it closes. The spare file keeps that room until the next start, however full the disk gets.
+const (
+	spareName = "weir.spare"
+	spareSize = 32 << 10
+)
+
 // ErrLocked means that another process has the data directory.
 var ErrLocked = errors.New("another Weir is using this data directory")
 
 // An Engine is an open SQLite database.
 type Engine struct {
+	dir     string
 	lock    *flock.Flock
 	readers statements
 	// writers has one connection. turn is held by whoever uses it.
@@ -59,7 +68,8 @@ func Open(dir string) (*Engine, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("%s: %w", dir, ErrLocked)
 	}
-	e := &Engine{lock: lock, turn: make(chan struct{}, 1), checkpoint: make(chan struct{}, 1)}
+	_ = os.Remove(filepath.Join(dir, spareName)) // there is none after a crash, which leaves the index itself
+	e := &Engine{dir: dir, lock: lock, turn: make(chan struct{}, 1), checkpoint: make(chan struct{}, 1)}
 	e.dedupeKeys = behind{journal: "dedupe_journal", into: intoDedupeKeys, appendRow: appendDedupeKey}
 	e.watermarks = behind{journal: "watermark_journal", into: intoWatermarks, appendRow: appendWatermark}
 	if err := e.connect(filepath.Join(dir, FileName)); err != nil {
@@ -176,5 +186,9 @@ func (e *Engine) Close() error {
 	if e.writers != nil {
 		errs = append(errs, e.writers.Close())
 	}
+	// A file system that compresses would give zeros no room.
+	filler := make([]byte, spareSize)
+	_, _ = rand.Read(filler)
+	_ = os.WriteFile(filepath.Join(e.dir, spareName), filler, 0o600) // only a start on a full disk misses it
 	return errors.Join(append(errs, e.lock.Unlock())...)
 }

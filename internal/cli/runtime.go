@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -23,6 +24,14 @@ const (
 	// worthFreeing is how much must have been allocated since memory was last handed back.
 	worthFreeing = 4 << 20
 )
+
+// spareProcessor gives the store's writer a place of its own in Go's scheduler. It comes back
+// from each sync to find every processor taken, and all senders wait while it does.
+func spareProcessor() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	}
+}
 
 // tendMemory tunes the collector for a relay, and hands memory back when the relay
 // falls idle, which the runtime would take minutes to do. It returns when ctx ends.
