@@ -135,6 +135,8 @@ func (s server) open(b *testing.B, name string) storetest.Database {
 
 func (s server) create(b *testing.B, name, copyOf string) {
 	if copyOf != "" {
+		// A connection that was cancelled as its store closed can linger.
+		storetest.Exec(b, string(s), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '`+copyOf+`'`)
 		// This strategy ends with a checkpoint, and fills no write-ahead log.
 		copyOf = ` TEMPLATE ` + copyOf + ` STRATEGY FILE_COPY`
 	}

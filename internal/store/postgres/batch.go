@@ -43,6 +43,7 @@ func (t *tx) InsertEvents(ctx context.Context, rows []*store.EventRow) error {
 		return err
 	}
 	if len(fresh) > 0 {
+		t.engine.terms.inserted(len(fresh))
 		t.queueDeliveries(fresh)
 		t.queuePrepared(`INSERT INTO payloads (event_id, sealed) SELECT unnest($1::bigint[]), unnest($2::bytea[])`,
 			inserted, column(fresh, func(e event) []byte { return e.Payload }))

@@ -25,6 +25,7 @@ func (e *Engine) Run(ctx context.Context, peers store.Peers) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	loops.Go(func() { e.notify(ctx) })
+	loops.Go(func() { e.mergeTerms(ctx) })
 	interval := pollPooledEvery
 	if !e.pooled {
 		interval = pollEvery

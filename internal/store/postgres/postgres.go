@@ -48,8 +48,9 @@ type Engine struct {
 	// pooled says that a pooler stands between this process and the server.
 	pooled bool
 	// self names this process in nodes and leases. It is never zero.
-	self int64
-	news news
+	self  int64
+	news  news
+	terms termMerger
 }
 
 // Open connects to the database at url, which must exist.
@@ -59,6 +60,7 @@ func Open(ctx context.Context, url string, log *slog.Logger) (*Engine, error) {
 		return nil, errBadURL
 	}
 	e := &Engine{config: config, log: log, self: rand.Int64() | 1, news: newNews()} //nolint:gosec // a name, not a secret
+	e.terms.due = make(chan struct{}, 1)
 	// Each statement is planned for its own arguments and today's table sizes.
 	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	config.DialFunc = e.sockets.dial

@@ -35,8 +35,8 @@ CREATE INDEX wakes_writer ON wakes (writer);
 
 CREATE TABLE topics (name TEXT PRIMARY KEY, version BIGINT NOT NULL);
 
--- A short pending list, because the commit that fills it also merges it.
-CREATE INDEX events_terms ON events USING gin (terms) WITH (gin_pending_list_limit = 256);
+-- The pending list is merged long before this limit. See postgres/terms.go.
+CREATE INDEX events_terms ON events USING gin (terms) WITH (gin_pending_list_limit = 4096);
 ALTER TABLE events ALTER type TYPE TEXT COLLATE "C";
 -- Only one index gives the order that a search asks for, so it cannot be planned as a walk of the log.
 CREATE INDEX events_source ON events (source_id, (id - 0)) INCLUDE (id);
