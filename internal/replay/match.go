@@ -135,12 +135,16 @@ func Start(ctx context.Context, s *store.Store, selection Selection, order store
 		r, err := s.Replay(ctx, workspace, id)
 		switch {
 		case err != nil:
-			return nil, err
+			// Whoever tried again would send everything twice.
+			return nil, fmt.Errorf("replay %d has started, but cannot be read: %w", id, err)
 		case r.Deliveries > window:
 			return r, nil
 		case r.State == store.ReplayRunning:
 			queueAll(ctx, s, r)
-			return s.Replay(ctx, workspace, id)
+			if queued, err := s.Replay(ctx, workspace, id); err == nil {
+				r = queued
+			}
+			return r, nil
 		case r.State != store.ReplayMatching || time.Since(began) > patience || matchMore(ctx, s, r) != nil:
 			return r, nil
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 )
@@ -50,7 +51,8 @@ func (r *Runner) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		open, err := r.store.OpenReplays(ctx)
 		if err != nil {
-			pause(ctx, afterFailure)
+			// The writer reports a store in trouble.
+			_ = clock.Sleep(ctx, afterFailure)
 			continue
 		}
 		r.mu.Lock()
@@ -66,13 +68,6 @@ func (r *Runner) Run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-changes:
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }
 
@@ -117,7 +112,7 @@ func (j *job) run(ctx context.Context) {
 			if !wasFailing {
 				j.log.Warn("a replay is held up; it goes on when it can", "replay", j.id, "error", err)
 			}
-			pause(ctx, afterFailure)
+			_ = clock.Sleep(ctx, afterFailure)
 		}
 	}
 }
@@ -158,7 +153,7 @@ func (j *job) feed(ctx context.Context, r *store.Replay) error {
 		}
 		wait = min(wait, time.Until(p.at))
 	}
-	pause(ctx, wait)
+	_ = clock.Sleep(ctx, wait)
 	return nil
 }
 

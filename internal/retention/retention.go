@@ -64,7 +64,9 @@ func (w *Sweeper) Run(ctx context.Context) {
 		now := time.Now()
 		more, err := w.round(ctx, now)
 		if err == nil && now.After(choresAt) {
-			choresAt, err = now.Add(choresEvery), w.Prune(ctx, now)
+			if err = w.Prune(ctx, now); err == nil {
+				choresAt = now.Add(choresEvery)
+			}
 		}
 		wait := w.interval()
 		if err != nil && ctx.Err() == nil {

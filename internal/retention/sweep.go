@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 )
@@ -160,7 +161,7 @@ func (r *round) expire(ctx context.Context, events []relay.EventID) (handled int
 func (r *round) pace(ctx context.Context, began time.Time) error {
 	arrived, err := r.store.CountAfter(ctx, relay.FirstIDAt(time.Now().Add(-batchEvery)), batchSize)
 	if err == nil && arrived < batchSize/2 {
-		time.Sleep(time.Until(began.Add(batchEvery)))
+		return clock.Sleep(ctx, time.Until(began.Add(batchEvery)))
 	}
 	return err
 }

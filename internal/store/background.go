@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 )
 
@@ -23,7 +24,7 @@ func (s *Store) writeBehind(ctx context.Context, fn func(*change) error) error {
 			return fn(c)
 		})
 		var refusal interface{ SQLState() string }
-		if !errors.As(err, &refusal) || refusal.SQLState() != lockNotAvailable || try == tries || !sleep(ctx, pause) {
+		if !errors.As(err, &refusal) || refusal.SQLState() != lockNotAvailable || try == tries || clock.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}
@@ -53,6 +54,5 @@ func (s *Store) deleteOfEvents(ctx context.Context, c *change, events []relay.Ev
 // Rest waits twice as long as has passed since began. Between batches of background
 // work, it leaves acknowledgements at least two thirds of the store's time.
 func Rest(ctx context.Context, began time.Time) error {
-	sleep(ctx, min(2*time.Since(began), time.Second))
-	return ctx.Err()
+	return clock.Sleep(ctx, min(2*time.Since(began), time.Second))
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 )
 
@@ -55,7 +56,7 @@ func (s *Store) OnCatalog(fn func(*relay.Catalog)) {
 func (s *Store) followCatalog(ctx context.Context, changes <-chan struct{}) {
 	for {
 		// Also before the first signal: a change may have come since Open read the catalog.
-		for err := s.RefreshCatalog(ctx); err != nil && sleep(ctx, time.Second); err = s.RefreshCatalog(ctx) {
+		for err := s.RefreshCatalog(ctx); err != nil && clock.Sleep(ctx, time.Second) == nil; err = s.RefreshCatalog(ctx) {
 			s.log.Warn("cannot read the settings; trying again", "error", err)
 		}
 		select {

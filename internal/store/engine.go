@@ -102,6 +102,14 @@ type Match struct {
 	Limit       int
 }
 
+// Direction ends an ORDER BY of ids.
+func (m Match) Direction() string {
+	if m.OldestFirst {
+		return ""
+	}
+	return " DESC"
+}
+
 // An EventRow is an event as the tables events, payloads and deliveries hold it.
 type EventRow struct {
 	ID, Source, Lane, SortAt, Size int64

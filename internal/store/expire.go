@@ -69,7 +69,7 @@ func (s *Store) Expire(ctx context.Context, events []relay.EventID, expiry Expir
 	if err != nil {
 		return 0, err
 	}
-	return handled, s.writeBehind(ctx, func(c *change) error {
+	err = s.writeBehind(ctx, func(c *change) error {
 		if _, err := s.lockPayloads(ctx, c, events); err != nil {
 			return err
 		}
@@ -98,6 +98,7 @@ func (s *Store) Expire(ctx context.Context, events []relay.EventID, expiry Expir
 		}
 		return s.expire(ctx, c, found, spared, expiry)
 	})
+	return handled, err
 }
 
 // neededForRepair returns those of the events that a repair would send again, if a

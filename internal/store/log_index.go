@@ -118,18 +118,11 @@ func (s *Store) withStatus(ctx context.Context, destinations []relay.Destination
 	if !slices.Contains(relay.StatusesByAttention, status) {
 		return nil, fmt.Errorf("%q is not a status", status)
 	}
-	first := s.inStatus("wanted.value", status) + ` AND event_id >= $2 AND event_id < $3 ORDER BY event_id` + direction(m.OldestFirst) + ` LIMIT $4`
+	first := s.inStatus("wanted.value", status) + ` AND event_id >= $2 AND event_id < $3 ORDER BY event_id` + m.Direction() + ` LIMIT $4`
 	return Column[relay.EventID](ctx, s.db, s.spell(
 		`SELECT e.id FROM json_each($1) wanted CROSS JOIN events e WHERE e.id IN (`+first+`)`,
 		`SELECT d.event_id FROM unnest($1::bigint[]) wanted (value), LATERAL (`+first+`) d`),
 		list(s, destinations), int64(m.From), int64(m.Before), m.Limit)
-}
-
-func direction(oldestFirst bool) string {
-	if oldestFirst {
-		return ""
-	}
-	return " DESC"
 }
 
 // sift returns the candidates that match in all but their text, with their sizes.
@@ -155,8 +148,9 @@ func (w *walk) sift(ctx context.Context, candidates []relay.EventID) (map[relay.
 			return err
 		}
 		if f.Named != "" {
-			if label, err := s.openLabel(relay.EventID(id), sealed); err != nil || !names(label, f.Named) {
-				return err
+			// One damaged label must not fail the search. It names nothing.
+			if label, _ := s.openLabel(relay.EventID(id), sealed); !names(label, f.Named) {
+				return nil
 			}
 		}
 		matches[relay.EventID(id)] = size

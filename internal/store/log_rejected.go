@@ -23,8 +23,8 @@ func (s *Store) ListRejected(ctx context.Context, m Match) ([]*Rejected, error) 
 		return r, rows.Scan(r.columns()...)
 	}, `SELECT `+rejectedColumns+` FROM rejected WHERE id IN (
 			SELECT id FROM rejected WHERE source_id `+s.dialect.In("$1")+` AND id + 0 >= $2 AND id + 0 < $3
-			ORDER BY id + 0`+direction(m.OldestFirst)+` LIMIT $4)
-		ORDER BY id`+direction(m.OldestFirst), list(s, m.Sources), int64(m.From), int64(m.Before), m.Limit)
+			ORDER BY id + 0`+m.Direction()+` LIMIT $4)
+		ORDER BY id`+m.Direction(), list(s, m.Sources), int64(m.From), int64(m.Before), m.Limit)
 }
 
 // Rejected returns one rejected request whole, or ErrNotFound.

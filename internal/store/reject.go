@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 )
 
@@ -103,7 +104,7 @@ func (s *Store) runRejects(ctx context.Context) {
 			close(o.done)
 		}
 		// Resting as long as it worked leaves junk at most half of the store's time.
-		sleep(ctx, min(time.Since(began), rejectWait/4))
+		_ = clock.Sleep(ctx, min(time.Since(began), rejectWait/4))
 	}
 }
 

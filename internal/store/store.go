@@ -17,9 +17,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/seal"
 )
@@ -97,6 +95,3 @@ func (s *Store) Close() error {
 
 // Dialect tells which database this is.
 func (s *Store) Dialect() Dialect { return s.dialect }
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool { return clock.Sleep(ctx, d) == nil }

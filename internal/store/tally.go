@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 )
 
@@ -138,7 +139,7 @@ func (s *Store) runTallies(ctx context.Context) {
 	for ctx.Err() == nil {
 		select {
 		case <-s.tallies.dirty:
-			sleep(ctx, tallyDelay)
+			_ = clock.Sleep(ctx, tallyDelay)
 		case <-ctx.Done():
 		}
 		// What fails is kept for the next flush, and the writer reports a store in trouble.

@@ -25,10 +25,7 @@ const (
 // EventIDs implements store.Engine. Each query can be answered in one way only,
 // because the planner knows nothing of how often a keyed hash occurs, or when.
 func (e *Engine) EventIDs(ctx context.Context, match store.Match) ([]relay.EventID, error) {
-	direction := " DESC"
-	if match.OldestFirst {
-		direction = ""
-	}
+	direction := match.Direction()
 	first := ` ORDER BY id` + direction + ` LIMIT @limit`
 	terms := []int64{}
 	if match.Term != 0 {

@@ -87,10 +87,7 @@ func (e *Engine) EventIDs(ctx context.Context, match store.Match) ([]relay.Event
 	if err != nil {
 		return nil, err
 	}
-	direction := " DESC"
-	if match.OldestFirst {
-		direction = ""
-	}
+	direction := match.Direction()
 	ids, err := store.Column[relay.EventID](ctx, &e.readers, `
 		SELECT * FROM (SELECT rowid FROM search WHERE search MATCH $1 AND rowid >= $2 AND rowid < $3 ORDER BY rowid`+direction+` LIMIT $4)
 		UNION ALL
