@@ -14,13 +14,17 @@ import (
 	"github.com/weirhq/weir/internal/relay"
 )
 
+// addedHeaders is room for those that a delivery adds.
+const addedHeaders = 8
+
 // Forward returns the request for the handler at the given URL: the stored
 // method and body, and a copy of the headers. Where the scheme allows, it is
 // signed afresh by the secret that verified it if that is still live, else by the first.
 func (e *Endpoint) Forward(p *relay.Payload, to string, now time.Time) relay.Request {
-	out := relay.Request{Method: p.Method, URL: to, Header: p.Header.Clone(), Body: p.Body}
-	if out.Header == nil {
-		out.Header = http.Header{}
+	out := relay.Request{Method: p.Method, URL: to, Header: make(http.Header, len(p.Header)+addedHeaders), Body: p.Body}
+	for name, values := range p.Header {
+		// Values are replaced or added to, never changed.
+		out.Header[name] = slices.Clip(values)
 	}
 	m := open(&p.Request)
 	defer m.close()

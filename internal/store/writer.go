@@ -70,7 +70,7 @@ func (s *Store) submit(o op) {
 func (w *writer) answer(accepts []*acceptOp, err error) {
 	burst := err == nil && len(accepts) >= burstSize
 	if burst {
-		w.await(len(accepts))
+		w.await(len(accepts) * 3 / 4) // the last few would leave the processors idle
 		defer w.await(0)
 	}
 	for _, o := range accepts {
