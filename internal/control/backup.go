@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/weirhq/weir/internal/alert"
+	"github.com/weirhq/weir/internal/durable"
 	"github.com/weirhq/weir/internal/store/sqlite"
 )
 
@@ -79,7 +80,7 @@ func (c *Control) copyStore(ctx context.Context, b *Backup) error {
 		return conflict("no_room", "a backup needs %s on the store's disk, and %s is free", humanize.IBytes(need), humanize.IBytes(free)).
 			withHint("on that machine, `weir backup --data DIR FILE` writes straight to another disk")
 	}
-	if err := sqlite.Backup(ctx, dir, b.file.Name()); err != nil {
+	if err := durable.Steadily(b.file, func() error { return sqlite.Backup(ctx, dir, b.file.Name()) }); err != nil {
 		return err
 	}
 	sum := sha256.New()
