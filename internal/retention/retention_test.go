@@ -89,27 +89,30 @@ func TestRetentionCountsFromTheLastDeliveryToSettle(t *testing.T) {
 	}
 }
 
+func (w *world) update(entity string) *relay.Delivery {
+	arrival := w.Arrival(time.Now(), "subscription.updated", relay.StatusPending)
+	arrival.Event.Entity = entity
+	return w.Deliveries("app", w.Accept(arrival)...)[0]
+}
+
+// accept delivers an event, which becomes its entity's newest state.
+func (w *world) accept(d *relay.Delivery) relay.EventID {
+	d.Status, d.DueAt = relay.StatusDelivered, w.began
+	done := make(chan error)
+	w.Store.Settle(&store.Outcome{
+		Lease: store.Lease{Destination: d.Destination}, Delivery: d, Done: func(err error) { done <- err },
+		Watermark: &relay.Watermark{Top: d.Stamp, Repairs: []relay.Stamp{d.Stamp}},
+	})
+	storetest.Must(w.T, <-done)
+	return d.Event
+}
+
 func TestTheNewestStateOutlivesAnOlderEventThatCouldUndoIt(t *testing.T) {
 	for _, stuck := range []relay.Status{relay.StatusPending, relay.StatusFailed} {
 		t.Run(string(stuck), func(t *testing.T) {
-			onBoth(t, []string{"app"}, func(t *testing.T, w *world) {
-				add := func(entity string) *relay.Delivery {
-					arrival := w.Arrival(time.Now(), "subscription.updated", relay.StatusPending)
-					arrival.Event.Entity = entity
-					return w.Deliveries("app", w.Accept(arrival)...)[0]
-				}
-				accept := func(d *relay.Delivery) relay.EventID {
-					d.Status, d.DueAt = relay.StatusDelivered, w.began
-					done := make(chan error)
-					w.Store.Settle(&store.Outcome{
-						Lease: store.Lease{Destination: d.Destination}, Delivery: d, Done: func(err error) { done <- err },
-						Watermark: &relay.Watermark{Top: d.Stamp, Repairs: []relay.Stamp{d.Stamp}},
-					})
-					storetest.Must(t, <-done)
-					return d.Event
-				}
-				earlier, newest, unrelated := accept(add("sub_1")), accept(add("sub_1")), accept(add("sub_2"))
-				late := add("sub_1")
+			onBoth(t, []string{"app"}, func(_ *testing.T, w *world) {
+				earlier, newest, unrelated := w.accept(w.update("sub_1")), w.accept(w.update("sub_1")), w.accept(w.update("sub_2"))
+				late := w.update("sub_1")
 				w.Attempt(stuck, w.began, late)
 				w.expect(31*day, 2, 0, earlier, unrelated)
 				w.expect(400*day, 1, 1, newest)
@@ -118,6 +121,17 @@ func TestTheNewestStateOutlivesAnOlderEventThatCouldUndoIt(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheNewestStateOutlivesAReplayThatHasYetToQueueItsEntity(t *testing.T) {
+	onBoth(t, []string{"app"}, func(t *testing.T, w *world) {
+		w.Add(600, "paid", relay.StatusDelivered)
+		earlier, newest := w.accept(w.update("sub_1")), w.accept(w.update("sub_1"))
+		filter := store.Filter{Workspace: w.Source.Workspace.ID, Sources: []relay.SourceID{w.Source.ID}, Before: earlier + 1}
+		_, err := replay.Start(t.Context(), w.Store, replay.Select(filter), store.ReplayOrder{})
+		storetest.Must(t, err)
+		w.expect(31*day, 2, 2, earlier, newest)
+	})
 }
 
 func TestDismissedAndUnroutedEventsExpire(t *testing.T) {

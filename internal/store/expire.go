@@ -101,11 +101,14 @@ func (s *Store) Expire(ctx context.Context, events []relay.EventID, expiry Expir
 	return handled, err
 }
 
-// neededForRepair returns those of the events that a repair would send again, if a
-// waiting or failed delivery of the same entity were accepted and put the handler back in time.
+// neededForRepair returns those of the events that a repair would send again, if a waiting,
+// failed or replayed delivery of the same entity were accepted and put the handler back in time.
 func (s *Store) neededForRepair(ctx context.Context, events []relay.EventID) ([]relay.EventID, error) {
 	// The offset keeps PostgreSQL from making these joins that read the whole queue.
 	const sibling = `SELECT 1 FROM deliveries o WHERE o.destination_id = d.destination_id AND o.lane = d.lane AND `
+	// What a replay has yet to queue may be of any entity.
+	const replaying = `SELECT 1 FROM replays r WHERE r.finished_at = 0 AND EXISTS (
+		SELECT 1 FROM replay_items i WHERE i.replay_id = r.id AND i.destination_id = d.destination_id LIMIT 1 OFFSET 0) LIMIT 1 OFFSET 0`
 	unsettled := map[relay.DestinationID][]relay.Lane{}
 	err := each(ctx, s.db, func(rows *sql.Rows) error {
 		var destination relay.DestinationID
@@ -114,7 +117,8 @@ func (s *Store) neededForRepair(ctx context.Context, events []relay.EventID) ([]
 		unsettled[destination] = append(unsettled[destination], lane)
 		return err
 	}, `SELECT destination_id, lane FROM deliveries d WHERE event_id `+s.dialect.In("$1")+`
-		AND (EXISTS (`+sibling+`o.status = 'failed' AND o.lane > 0 LIMIT 1 OFFSET 0) OR EXISTS (`+sibling+s.pendingInLane("o")+` LIMIT 1 OFFSET 0))`,
+		AND (EXISTS (`+sibling+`o.status = 'failed' AND o.lane > 0 LIMIT 1 OFFSET 0) OR EXISTS (`+sibling+s.pendingInLane("o")+` LIMIT 1 OFFSET 0)
+			OR EXISTS (`+replaying+`))`,
 		list(s, events))
 	if err != nil {
 		return nil, err
