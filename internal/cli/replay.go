@@ -56,7 +56,7 @@ func replayCommand() *cobra.Command {
 	f.addTo(command)
 	command.Flags().Lookup("destination").Usage = "only to this SOURCE/DEST, which may be newer than the events"
 	command.Flags().BoolVar(&f.force, "force", false, "send even what the stale guard would withhold")
-	command.Flags().BoolVar(&f.wait, "wait", false, "return only once each delivery has been tried")
+	command.Flags().BoolVar(&f.wait, "wait", false, "return only once each delivery has been tried; exit 1 if any is failing")
 	command.Flags().Uint32Var(&f.limit, "limit", 0, "only the newest `N` matches")
 	return remote(command, f.run)
 }
@@ -92,12 +92,43 @@ func (f *replayFlags) run(ctx context.Context, s *session, ids []string) error {
 		return err
 	}
 	switch {
-	case job.State == store.ReplayCancelled:
-		return fmt.Errorf("the replay %s was cancelled", job.ID)
-	case job.State == store.ReplayRunning && !s.asJSON:
+	case s.asJSON:
+	case job.State == store.ReplayRunning:
 		s.note("The replay is running. `weir replays show %s` follows it, and `weir replays cancel %[1]s` stops it.", job.ID)
+	case job.State == store.ReplayDone && job.Done > 0:
+		if err := report(s, job, "%s is done: %s", job.ID, job.Summary()); err != nil {
+			return err
+		}
+	}
+	if explainOutcomes(s, job); f.wait || job.State == store.ReplayCancelled {
+		if err := replayFailure(job); err != nil {
+			return err
+		}
 	}
 	return f.verdict(s, job.ReplayCounts)
+}
+
+// explainOutcomes says what to do about the deliveries that the handler did not accept.
+func explainOutcomes(s *session, job control.Replay) {
+	if job.Withheld > 0 {
+		s.note("%s withheld as superseded: the handler already has a newer event of the same entity. "+
+			"`weir replay --force` sends stale events too, which can put the handler back in time.", count(job.Withheld))
+	}
+	if job.Failing > 0 {
+		s.note("%s failing: `weir events list --status pending` has those that are still retried, and `--status failed` the rest. "+
+			"`weir events show ID` says why. Fix that, then replay them again.", count(job.Failing))
+	}
+}
+
+// replayFailure is the error, if any, for whoever waited for a replay's end.
+func replayFailure(job control.Replay) error {
+	switch {
+	case job.State == store.ReplayCancelled:
+		return fmt.Errorf("the replay %s was cancelled", job.ID)
+	case job.Failing > 0:
+		return errNegative
+	}
+	return nil
 }
 
 // keepNewest narrows the selection to its newest matches, by naming them.
@@ -213,9 +244,15 @@ func replaysCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printReplays(s, job)
+			if err := printReplays(s, job); err != nil {
+				return err
+			}
+			if explainOutcomes(s, job); !wait {
+				return nil
+			}
+			return replayFailure(job)
 		})
-	show.Flags().BoolVar(&wait, "wait", false, "return only once it has ended")
+	show.Flags().BoolVar(&wait, "wait", false, "return only once it has ended; exit 1 if it was cancelled or any delivery is failing")
 
 	cancel := remote(&cobra.Command{Use: "cancel ID", Short: "Stop a replay, and withdraw what it has not yet tried", Args: cobra.ExactArgs(1)},
 		func(ctx context.Context, s *session, args []string) error {
@@ -229,8 +266,8 @@ func replaysCommand() *cobra.Command {
 }
 
 func printReplays(s *session, jobs ...control.Replay) error {
-	return printList(s, jobs, "ID|STATE|MATCHED|TRIED|STARTED|BY|SELECTION", func(job control.Replay) []string {
+	return printList(s, jobs, "ID|STATE|MATCHED|TRIED|OUTCOME|STARTED|BY|SELECTION", func(job control.Replay) []string {
 		tried := count(job.Done) + " of " + count(job.Deliveries)
-		return []string{job.ID, string(job.State), count(job.Matched), tried, localTime(job.CreatedAt), job.By, job.Description}
+		return []string{job.ID, string(job.State), count(job.Matched), tried, job.Summary(), localTime(job.CreatedAt), job.By, job.Description}
 	})
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/replay"
 	"github.com/weirhq/weir/internal/store"
@@ -72,12 +74,36 @@ type ReplayPreview struct {
 	NextCursor string    `json:"next_cursor,omitempty" doc:"If present, the counts are partial: ask again with it, and add"`
 }
 
+// ReplayOutcomes say how a replay's deliveries fared, and add up to its Done. Later retries change nothing.
+type ReplayOutcomes struct {
+	Accepted int64 `json:"accepted" doc:"Of those done, the ones that the handler accepted"`
+	Withheld int64 `json:"withheld" doc:"Of those done, the ones that the stale guard withheld as superseded"`
+	Filtered int64 `json:"filtered" doc:"Of those done, the ones that types or a filter refused, or that were cancelled"`
+	Failing  int64 `json:"failing" doc:"Of those done, the ones that were tried without success, or whose payload had gone"`
+}
+
+// Summary is "3 accepted, 1 failing". It is empty if nothing is done.
+func (o ReplayOutcomes) Summary() string {
+	var parts []string
+	add := func(n int64, outcome string) {
+		if n > 0 {
+			parts = append(parts, humanize.Comma(n)+" "+outcome)
+		}
+	}
+	add(o.Accepted, "accepted")
+	add(o.Withheld, "withheld")
+	add(o.Filtered, "filtered")
+	add(o.Failing, "failing")
+	return strings.Join(parts, ", ")
+}
+
 // A Replay is a job that sends events again.
 type Replay struct {
 	ID    string            `json:"id"`
 	State store.ReplayState `json:"state" enum:"matching,running,done,cancelled" doc:"While it is matching, the counts still grow"`
 	ReplayCounts
-	Done        int64     `json:"done" doc:"Deliveries that have been tried once, withheld or filtered"`
+	Done int64 `json:"done" doc:"Deliveries that have been tried once, withheld or filtered"`
+	ReplayOutcomes
 	Description string    `json:"description"`
 	Force       bool      `json:"force"`
 	By          string    `json:"by"`
@@ -209,7 +235,7 @@ func describeFilter(f EventFilter) string {
 
 func showReplay(r *store.Replay) Replay {
 	return Replay{
-		ID: replayID(r), State: r.State, ReplayCounts: ReplayCounts(r.ReplayCounts), Done: r.Done,
+		ID: replayID(r), State: r.State, ReplayCounts: ReplayCounts(r.ReplayCounts), Done: r.Done, ReplayOutcomes: ReplayOutcomes(r.ReplayOutcomes),
 		Description: r.Description, Force: r.Force, By: r.By, CreatedAt: r.CreatedAt, FinishedAt: r.FinishedAt,
 	}
 }

@@ -16,6 +16,9 @@ const (
 	maxPreviews     = 100
 	// replayWait is how long a call waits for a replay to end, before it reports how that stands.
 	replayWait = 10 * time.Second
+
+	outcomesHelp = "The state done does not mean success: only accepted counts what a handler took. withheld were older than what it has, " +
+		"and need force; filtered were refused by the destination's settings; failing were tried without success, and those events say why."
 )
 
 type previewInput struct {
@@ -71,8 +74,8 @@ func (t *tools) addReplayTools() {
 	add(t, "preview_replay", reads, "Count what a replay would send, and send nothing. With a destination the events go only there; "+
 		"with a status, only where they have it. already_delivered counts events that a handler would get a second time.", t.preview)
 	add(t, "replay", reaches, "Send the events of a preview to their handlers again. "+
-		"done counts deliveries that were tried, and not those that succeeded: look at the events afterwards.", t.replay)
-	add(t, "replay_progress", reads, "Show how a replay stands.", func(ctx context.Context, in progressInput) (control.Replay, error) {
+		outcomesHelp, t.replay)
+	add(t, "replay_progress", reads, "Show how a replay stands. "+outcomesHelp, func(ctx context.Context, in progressInput) (control.Replay, error) {
 		return t.Client.GetReplay(ctx, control.ReplayRef(in))
 	})
 }

@@ -230,6 +230,9 @@ func TestEventsWithNoPayloadAreCountedAndNotSent(t *testing.T) {
 		if slices.Sort(sent); !slices.Equal(sent, ids[10:]) || w.now(job).ReplayCounts != want {
 			t.Errorf("%d were sent, with %+v", len(sent), w.now(job).ReplayCounts)
 		}
+		if got := w.now(job).ReplayOutcomes; got != (store.ReplayOutcomes{Accepted: 590, Failing: 5}) {
+			t.Errorf("they fared as %+v", got)
+		}
 	})
 }
 
@@ -275,6 +278,37 @@ func TestAFeedNeverLooksEmptyWhileItIsQueued(t *testing.T) {
 				}
 			}
 			storetest.Must(t, <-queued)
+		}
+	})
+}
+
+func TestOutcomesAreCountedOnce(t *testing.T) {
+	onBoth(t, []string{"app"}, func(t *testing.T, w world) {
+		ids := w.Add(9, "paid", relay.StatusDelivered)
+		job := w.start(store.Filter{}, false)
+		for i, status := range []relay.Status{
+			relay.StatusDelivered, relay.StatusSuperseded, relay.StatusSuperseded, relay.StatusFiltered, relay.StatusPending, relay.StatusFailed,
+		} {
+			w.Attempt(status, time.Now(), w.Deliveries("app", ids[i])...)
+		}
+		storetest.Must(t, w.Store.Erase(t.Context(), ids[6:7]))
+		// Accepted, and reopened before it is counted.
+		d, settled := w.Deliveries("app", ids[7])[0], make(chan error, 1)
+		d.Status, d.Attempts = relay.StatusDelivered, d.Attempts+1
+		w.Store.Settle(&store.Outcome{
+			Lease: store.Lease{Destination: d.Destination}, Delivery: d, Done: func(err error) { settled <- err },
+			Attempt: &relay.Attempt{Number: d.Attempts, Cause: d.Cause, At: time.Now(), Answer: relay.Answer{Code: 204}},
+		})
+		storetest.Must(t, <-settled)
+		w.start(store.Filter{IDs: ids[7:8]}, false)
+
+		// The last is untried, whatever the caller saw.
+		for range 2 {
+			storetest.Must(t, w.Store.AdvanceFeed(t.Context(), store.Feed{Replay: job.ID, Destination: d.Destination}, ids, 0, false))
+		}
+		want := store.ReplayOutcomes{Accepted: 2, Withheld: 2, Filtered: 1, Failing: 3}
+		if job = w.now(job); job.ReplayOutcomes != want || job.Done != 8 || job.State != store.ReplayRunning {
+			t.Errorf("the replay stands at %+v, want %+v", job, want)
 		}
 	})
 }

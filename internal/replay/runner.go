@@ -175,7 +175,8 @@ func (j *job) topUp(ctx context.Context, f store.Feed, p *poll, force bool) erro
 			p.every = max(p.every/4, minPoll)
 		}
 	}
-	if p.at = time.Now().Add(p.every); err == nil && !state.More && state.Untried == 0 {
+	// Only an empty feed is left: one that looked tried may have been reopened before it was counted.
+	if p.at = time.Now().Add(p.every); !state.More && state.Untried+len(state.Tried) == 0 {
 		delete(j.feeds, f.Destination)
 		j.share(f.Destination, -1)
 	}

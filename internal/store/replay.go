@@ -38,6 +38,13 @@ type ReplayCounts struct {
 	Deliveries int64
 }
 
+// ReplayOutcomes say how a replay's deliveries stood when each was counted as done. Later retries change nothing.
+type ReplayOutcomes struct {
+	Accepted, Withheld, Filtered int64
+	// Failing were tried without success, or lost their payload after they matched.
+	Failing int64
+}
+
 // A ReplayOrder is what was asked for. It is sealed.
 type ReplayOrder struct {
 	// By names who asked, and Description what for.
@@ -60,6 +67,7 @@ type Replay struct {
 	ReplayCounts
 	// Done counts the deliveries that have been tried once, or have settled without that.
 	Done int64
+	ReplayOutcomes
 }
 
 // A ReplayPage is a part of a replay's matches.
@@ -111,7 +119,7 @@ func (s *Store) addReplayPage(ctx context.Context, c *change, r *Replay, page *R
 	} else if changed == 0 {
 		return ErrReplayMoved
 	}
-	var done int64
+	var gone int64
 	for _, destination := range slices.Sorted(maps.Keys(page.Events)) {
 		events := page.Events[destination]
 		added, err := c.exec(ctx, `INSERT INTO replay_items (event_id, destination_id, replay_id)
@@ -119,16 +127,18 @@ func (s *Store) addReplayPage(ctx context.Context, c *change, r *Replay, page *R
 		if err != nil {
 			return err
 		}
-		done += int64(len(events)) - added
+		gone += int64(len(events)) - added
 	}
-	return c.countReplayed(ctx, r.ID, done)
+	return c.countReplayed(ctx, r.ID, gone, ReplayOutcomes{})
 }
 
-// countReplayed ends a replay with its last delivery.
-func (c *change) countReplayed(ctx context.Context, id, done int64) error {
+// countReplayed ends a replay with its last delivery. Those of done that did not fare otherwise are failing.
+func (c *change) countReplayed(ctx context.Context, id, done int64, fared ReplayOutcomes) error {
 	const last = `state = 'running' AND done + $2 >= deliveries`
 	_, err := c.exec(ctx, `UPDATE replays SET done = done + $2, state = CASE WHEN `+last+` THEN 'done' ELSE state END,
-		finished_at = CASE WHEN `+last+` THEN $3 ELSE finished_at END WHERE id = $1`, id, done, micros(time.Now()))
+		finished_at = CASE WHEN `+last+` THEN $3 ELSE finished_at END,
+		accepted = accepted + $4, withheld = withheld + $5, filtered = filtered + $6 WHERE id = $1`,
+		id, done, micros(time.Now()), fared.Accepted, fared.Withheld, fared.Filtered)
 	return err
 }
 
@@ -137,13 +147,14 @@ func (s *Store) replays(ctx context.Context, where string, args ...any) ([]*Repl
 		r := new(Replay)
 		var sealed []byte
 		err := rows.Scan(&r.ID, &r.Workspace, &r.State, (*storedTime)(&r.CreatedAt), (*storedTime)(&r.FinishedAt), &r.Resume,
-			&r.Matched, &r.Delivered, &r.Expired, &r.Deliveries, &r.Done, &sealed)
+			&r.Matched, &r.Delivered, &r.Expired, &r.Deliveries, &r.Done, &r.Accepted, &r.Withheld, &r.Filtered, &sealed)
 		if err != nil {
 			return nil, err
 		}
+		r.Failing = r.Done - r.Accepted - r.Withheld - r.Filtered
 		return r, s.openJSON(sealed, replayIdentity(r.ID), &r.ReplayOrder)
-	}, `SELECT id, workspace_id, state, created_at, finished_at, resume, matched, delivered, expired, deliveries, done, sealed
-		FROM replays WHERE `+where, args...)
+	}, `SELECT id, workspace_id, state, created_at, finished_at, resume, matched, delivered, expired, deliveries, done,
+		accepted, withheld, filtered, sealed FROM replays WHERE `+where, args...)
 }
 
 // Replay returns one of a workspace's replays, or ErrNotFound.

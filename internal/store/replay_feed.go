@@ -54,9 +54,8 @@ func unqueued(ctx context.Context, q Querier, f Feed, limit int) ([]relay.EventI
 		WHERE replay_id = $1 AND destination_id = $2 AND queued = FALSE ORDER BY event_id LIMIT $3`, f.Replay, f.Destination, limit)
 }
 
-// AdvanceFeed counts the tried deliveries as done, and queues up to limit more,
-// oldest first. An item is marked in the
-// transaction that reopens its delivery, so none is ever queued twice.
+// AdvanceFeed counts the tried deliveries as done, by outcome, and queues up to limit more, oldest first.
+// An item is marked in the transaction that reopens its delivery, so none is ever queued twice.
 func (s *Store) AdvanceFeed(ctx context.Context, f Feed, tried []relay.EventID, limit int, force bool) error {
 	return s.writeBehind(ctx, func(c *change) error {
 		var state ReplayState
@@ -74,7 +73,11 @@ func (s *Store) AdvanceFeed(ctx context.Context, f Feed, tried []relay.EventID, 
 			return err
 		}
 		gone := slices.DeleteFunc(next, func(id relay.EventID) bool { _, found := slices.BinarySearch(intact, id); return found })
-		done, err := s.dropItems(ctx, c, f, append(gone, tried...))
+		judged, fared, err := s.judgeItems(ctx, c, f, tried)
+		if err != nil {
+			return err
+		}
+		done, err := s.dropItems(ctx, c, f, append(gone, judged...))
 		if err != nil {
 			return err
 		}
@@ -83,8 +86,46 @@ func (s *Store) AdvanceFeed(ctx context.Context, f Feed, tried []relay.EventID, 
 				return err
 			}
 		}
-		return c.countReplayed(ctx, f.Replay, done)
+		return c.countReplayed(ctx, f.Replay, done, fared)
 	})
+}
+
+// judgeItems says how tried items fared. It leaves out any that was counted meanwhile, or that waits untried again.
+func (s *Store) judgeItems(ctx context.Context, c *change, f Feed, tried []relay.EventID) (judged []relay.EventID, fared ReplayOutcomes, err error) {
+	if len(tried) == 0 {
+		return nil, fared, nil
+	}
+	// A repair or another replay may have reopened a delivery that was accepted, so its attempts are asked too.
+	// Erasing an event leaves its waiting deliveries filtered, though no filter refused them.
+	err = each(ctx, c, func(rows *sql.Rows) error {
+		var id relay.EventID
+		var outcome relay.Status
+		if err := rows.Scan(&id, &outcome); err != nil {
+			return err
+		}
+		switch outcome {
+		case relay.StatusPending:
+			return nil
+		case relay.StatusDelivered:
+			fared.Accepted++
+		case relay.StatusSuperseded:
+			fared.Withheld++
+		case relay.StatusFiltered:
+			fared.Filtered++
+		default:
+			fared.Failing++
+		}
+		judged = append(judged, id)
+		return nil
+	}, `SELECT i.event_id, coalesce((SELECT CASE
+			WHEN d.status = 'pending' AND d.attempts = i.was_attempts THEN 'pending'
+			WHEN d.status = 'delivered' OR EXISTS (SELECT 1 FROM attempts a WHERE a.event_id = d.event_id
+				AND a.destination_id = d.destination_id AND a.number > i.was_attempts AND a.code BETWEEN 200 AND 299) THEN 'delivered'
+			WHEN d.status = 'superseded' THEN 'superseded'
+			WHEN d.status = 'filtered' AND EXISTS (SELECT 1 FROM payloads p WHERE p.event_id = d.event_id) THEN 'filtered' END
+			FROM deliveries d WHERE d.event_id = i.event_id AND d.destination_id = i.destination_id), 'failed')
+		FROM replay_items i WHERE `+s.feedItems(), list(s, tried), f.Destination, f.Replay)
+	return judged, fared, err
 }
 
 func (s *Store) dropItems(ctx context.Context, c *change, f Feed, events []relay.EventID) (dropped int64, err error) {

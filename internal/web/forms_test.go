@@ -150,6 +150,11 @@ func TestAReplayLeavesOutWhatArrivedAfterItsPreview(t *testing.T) {
 	}
 	replay := s.operator.must("/w/acme/replay", count.RawQuery).header.Get("Location")
 	storetest.Eventually(t, "the replay is done", func() bool { return strings.Contains(s.operator.get(replay).body, ">Done<") })
+	for _, page := range []string{replay, "/w/acme/replays"} {
+		if !strings.Contains(s.operator.get(page).body, "1 accepted") {
+			t.Errorf("%s does not show the outcome", page)
+		}
+	}
 	if got := s.handler.Received(); len(got) != 3 || !strings.Contains(string(got[2].Body), "counted") {
 		t.Errorf("the handler got %d requests", len(got))
 	}

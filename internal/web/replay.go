@@ -98,7 +98,15 @@ func (v *visit) cancelReplay() error {
 func underWay(r control.Replay) bool { return r.State == "matching" || r.State == "running" }
 
 func replayTone(r control.Replay) ui.Tone {
-	return either(underWay(r), ui.Info, either(r.State == "done", ui.Good, ui.Plain))
+	switch {
+	case underWay(r):
+		return ui.Info
+	case r.State != "done":
+		return ui.Plain
+	case r.Failing > 0:
+		return ui.Bad
+	}
+	return either(r.Withheld > 0, ui.Warn, ui.Good)
 }
 
 func replayBadge(r control.Replay) templ.Component {

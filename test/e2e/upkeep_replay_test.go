@@ -101,8 +101,9 @@ func TestReplayHeedsTheGuardUnlessForced(t *testing.T) {
 		r.MustSend("paddle", rig.Paddle("evt_2", "subscription.canceled", "sub_1", "canceled", at.Add(time.Minute)))
 		awaitStatuses(t, r, map[string]int{"delivered": 2})
 
-		if said := r.CLI("replay", old.Header.Get("Weir-Id"), "--wait"); !strings.HasPrefix(said, "matched 1 ") {
-			t.Errorf("it said %q", said)
+		said := r.Run("replay", old.Header.Get("Weir-Id"), "--wait")
+		if said.Code != 0 || !strings.HasPrefix(said.Stdout, "matched 1 ") || !strings.Contains(said.Stdout, "1 withheld") || !strings.Contains(said.Stderr, "--force") {
+			t.Errorf("it said %+v", said)
 		}
 		awaitStatuses(t, r, map[string]int{"delivered": 1, "superseded": 1})
 		r.CLI("replay", "--status", "superseded", "--force", "--yes", "--wait")
@@ -164,6 +165,29 @@ func TestRetryCancelAndDismiss(t *testing.T) {
 			if bytes.Contains(got.Body, []byte("evt_cancelled")) || got.Header.Get("Weir-Cause") != "live" {
 				t.Errorf("what was cancelled was sent: %s", got.Body)
 			}
+		}
+	})
+}
+
+func TestAReplayReportsItsOutcome(t *testing.T) {
+	t.Parallel()
+	storetest.OnBoth(t, func(t *testing.T, db storetest.Database) {
+		handler := rig.NewHandler(t)
+		r := rig.Start(t, db, rig.Config("paddle", handler.URL, "retry: {initial: 1h, max: 1h}"))
+		r.MustSend("paddle", rig.Update("evt_1"))
+		id := handler.Await(1)[0].Header.Get("Weir-Id")
+		awaitStatuses(t, r, map[string]int{"delivered": 1})
+
+		handler.Answer(rig.Status(http.StatusInternalServerError))
+		expectRefusal(t, r, 1, "weir events show", "replay", id, "--wait")
+		handler.Answer(nil)
+		if said := r.CLI("replay", id, "--wait", "--json"); !strings.Contains(said, `"accepted":1,"withheld":0,"filtered":0,"failing":0`) {
+			t.Errorf("with the handler fixed, it said %s", said)
+		}
+		expectRefusal(t, r, 1, "1 failing", "replays", "show", "rpl_1", "--wait")
+		expectRefusal(t, r, 0, "1 failing", "replays", "show", "rpl_1")
+		if table := r.CLI("replays", "list"); !strings.Contains(table, "1 failing") || !strings.Contains(table, "1 accepted") {
+			t.Errorf("the list is:\n%s", table)
 		}
 	})
 }

@@ -31,6 +31,10 @@ CREATE TABLE replays (
     expired      BIGINT NOT NULL DEFAULT 0,
     deliveries   BIGINT NOT NULL DEFAULT 0,
     done         BIGINT NOT NULL DEFAULT 0,
+    -- How those that are done fared. The rest of them are failing.
+    accepted     BIGINT NOT NULL DEFAULT 0,
+    withheld     BIGINT NOT NULL DEFAULT 0,
+    filtered     BIGINT NOT NULL DEFAULT 0,
     sealed       BYTEA
 );
 CREATE INDEX replays_history ON replays (workspace_id, id);
