@@ -44,7 +44,9 @@ func Select(filter store.Filter) Selection {
 
 // wants says whether a destination gets an event.
 func (s *Selection) wants(d *relay.Destination, event store.Replayable) bool {
-	if !policy.WantsType(d.Types, event.Type) {
+	status, known := event.Statuses[d.ID]
+	// What failed or waits is taken even if its type is now refused, so that it settles as filtered.
+	if status != relay.StatusFailed && status != relay.StatusPending && !policy.WantsType(d.Types, event.Type) {
 		return false
 	}
 	if s.To != 0 {
@@ -55,7 +57,6 @@ func (s *Selection) wants(d *relay.Destination, event store.Replayable) bool {
 	if d.Removed || d.Source.Removed || d.Tunnel && slices.ContainsFunc(d.Source.Destinations, lasting) {
 		return false
 	}
-	status, known := event.Statuses[d.ID]
 	// Replaying what failed at one destination must not repeat it at those that took it.
 	switch s.Filter.Status {
 	case "":

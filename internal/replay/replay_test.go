@@ -107,14 +107,16 @@ func TestEachMatchIsQueuedOnceAcrossRestarts(t *testing.T) {
 	})
 }
 
-func TestTypesThatADestinationRefusesAreNotCounted(t *testing.T) {
+func TestTypesThatADestinationRefusesAreTakenOnlyToSettle(t *testing.T) {
 	onBoth(t, []string{"app"}, func(t *testing.T, w world) {
 		w.Add(3, "paid", relay.StatusDelivered)
 		w.Add(2, "refunded", relay.StatusDelivered)
+		w.Add(1, "paid", relay.StatusFailed)
+		w.Add(1, "paid", relay.StatusPending)
 		picky := storetest.Destination("http://handler.invalid/")
 		picky.Types = []string{"refunded"}
 		storetest.AddSource(t, w.Store, "you", "paddle", map[string]relay.DestinationSettings{"app": picky})
-		if job := w.start(store.Filter{}, false); job.Matched != 5 || job.Deliveries != 2 || job.Delivered != 2 {
+		if job := w.start(store.Filter{}, false); job.Matched != 7 || job.Deliveries != 4 || job.Delivered != 2 {
 			t.Errorf("the replay counted %+v", job)
 		}
 	})

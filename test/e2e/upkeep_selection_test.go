@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -52,5 +53,22 @@ func TestErasingFindsAllThatAScanDoes(t *testing.T) {
 		if left := withPayloads(r); erased.Events != 4 || !slices.Equal(left, []string{"evt_stranger"}) {
 			t.Errorf("%d were erased, and %v have payloads", erased.Events, left)
 		}
+	})
+}
+
+func TestReplaySettlesAFailureWhoseTypeIsNowRefused(t *testing.T) {
+	t.Parallel()
+	storetest.OnBoth(t, func(t *testing.T, db storetest.Database) {
+		handler := rig.NewHandler(t)
+		handler.Answer(rig.Status(http.StatusInternalServerError))
+		r := rig.Start(t, db, rig.Config("paddle", handler.URL, "retry: {initial: 20ms, max: 20ms, for: 20ms}"))
+		r.MustSend("paddle", rig.Update("evt_1"))
+		awaitStatuses(t, r, map[string]int{"failed": 1})
+		r.Reload(rig.Config("paddle", handler.URL, `types: ["transaction.*"]`))
+		if job := rig.JSON[control.Replay](r, "replay", "--status", "failed", "--yes", "--wait")[0]; job.Filtered != 1 {
+			t.Errorf("the replay ended as %+v", job)
+		}
+		awaitStatuses(t, r, map[string]int{"filtered": 1})
+		expectRefusal(t, r, 1, "types", "replay", "--destination", "paddle/app", "--yes")
 	})
 }
