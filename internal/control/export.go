@@ -37,7 +37,7 @@ func (c *Control) ExportEvents(ctx context.Context, actor Actor, in EventFilter)
 	if err != nil {
 		return nil, err
 	}
-	f, err := c.resolve(ctx, s, in)
+	f, err := c.resolveNamed(ctx, s, in)
 	if err != nil {
 		return nil, err
 	}

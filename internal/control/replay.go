@@ -121,7 +121,12 @@ func (c *Control) resolveSelection(ctx context.Context, s *scope, in EventSelect
 	if in.IsZero() && !in.All {
 		return nil, Invalid("all", "there is no filter").withHint("name events or give a filter, or say --all to act on every event")
 	}
-	f, err := c.resolve(ctx, s, in.EventFilter)
+	return c.resolveNamed(ctx, s, in.EventFilter)
+}
+
+// resolveNamed is resolve, and refuses an id that is not one of the workspace's events.
+func (c *Control) resolveNamed(ctx context.Context, s *scope, in EventFilter) (*store.Filter, error) {
+	f, err := c.resolve(ctx, s, in)
 	if err != nil || len(in.IDs) == 0 {
 		return f, err
 	}

@@ -72,3 +72,20 @@ func TestReplaySettlesAFailureWhoseTypeIsNowRefused(t *testing.T) {
 		expectRefusal(t, r, 1, "types", "replay", "--destination", "paddle/app", "--yes")
 	})
 }
+
+func TestAnUnknownIDIsRefusedWhereverIDsAreNamed(t *testing.T) {
+	t.Parallel()
+	storetest.OnBoth(t, func(t *testing.T, db storetest.Database) {
+		handler := rig.NewHandler(t)
+		r := rig.Start(t, db, rig.Config("paddle", handler.URL))
+		r.MustSend("paddle", rig.Update("evt_1"))
+		known := handler.Await(1)[0].Header.Get("Weir-Id")
+		const unknown = "evt_1ip0c4h8kq400"
+		for _, command := range []string{"replay", "events export", "events retry", "events cancel", "events dismiss"} {
+			expectRefusal(t, r, 1, unknown, append(strings.Fields(command), known, unknown)...)
+		}
+		if got := rig.JSON[control.ExportedEvent](r, "events", "export", known); len(got) != 1 {
+			t.Errorf("%d events were exported", len(got))
+		}
+	})
+}
