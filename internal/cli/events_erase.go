@@ -74,7 +74,7 @@ func reportErased(s *session, in control.EraseInput, e control.Erased, verb stri
 		s.note("These events also name %s. Other events may know the customer only by that, so erase it too.", strings.Join(e.Aliases, ", "))
 	}
 	if e.Events == 0 && !in.Scan {
-		s.note("The index knows no such customer. --scan reads every body instead.")
+		s.note("No event is left that has this in a customer field; any that were erased before are not counted. --scan reads every body.")
 	} else if !in.Scan {
 		s.note("Only customer fields were looked at. --scan also finds it elsewhere in a body, as in your own metadata.")
 	}

@@ -80,6 +80,10 @@ func (f *replayFlags) run(ctx context.Context, s *session, ids []string) error {
 		if err := s.confirm(ctx, false, "%s. Replay them?", describeMatches(counts)); err != nil {
 			return err
 		}
+	} else if counts, err := f.untilFirstDelivery(ctx, s); err != nil {
+		return err
+	} else if counts.Deliveries == 0 {
+		return errors.Join(report(s, counts, "%s", describeMatches(counts)), f.verdict(s, counts))
 	}
 	job, err := s.StartReplay(ctx, control.ReplayRequest{Body: control.ReplayInput{EventSelection: f.EventSelection, Force: f.force}})
 	if err != nil {
@@ -196,6 +200,17 @@ func (f *replayFlags) preview(ctx context.Context, s *session) (total control.Re
 		}
 		in.Cursor = part.NextCursor
 		progress.update("Counting: %s so far", count(total.Matched))
+	}
+}
+
+// untilFirstDelivery counts only as far as it takes to know that there is something to send.
+func (f *replayFlags) untilFirstDelivery(ctx context.Context, s *session) (total control.ReplayCounts, err error) {
+	for in := (control.SelectionInput{EventSelection: f.EventSelection}); ; {
+		part, err := s.PreviewReplay(ctx, control.PreviewRequest{Body: in})
+		if total.Add(part.ReplayCounts); err != nil || total.Deliveries > 0 || part.NextCursor == "" {
+			return total, err
+		}
+		in.Cursor = part.NextCursor
 	}
 }
 

@@ -187,6 +187,8 @@ func storable(text string) bool { return utf8.ValidString(text) && !strings.Cont
 func (c *Control) resolveSearch(ctx context.Context, s *scope, f *store.Filter, text string, scan bool) error {
 	id, notAnID := relay.ParseEventID(text)
 	switch {
+	case text == "" && scan:
+		return Invalid("scan", "needs a search to look for")
 	case text == "":
 		return nil
 	case len(text) > maxFilterText:

@@ -69,6 +69,17 @@ type DestinationStatus struct {
 // FullName is SOURCE/DEST.
 func (d DestinationStatus) FullName() string { return d.Source + "/" + d.Name }
 
+// Unsettled is the status under which a failing destination's events are found. It is empty if none waits or has failed.
+func (d DestinationStatus) Unsettled() relay.Status {
+	switch {
+	case d.Waiting > 0:
+		return relay.StatusPending
+	case d.Failed > 0:
+		return relay.StatusFailed
+	}
+	return ""
+}
+
 // A TroubleKind is a State other than ok, or one of these.
 type TroubleKind string
 
@@ -93,6 +104,8 @@ type Trouble struct {
 	Destination string      `json:"destination,omitempty"`
 	Message     string      `json:"message"`
 	Hint        string      `json:"hint" doc:"What to do about it"`
+	// Unsettled is the destination's, for a face that links to its events.
+	Unsettled relay.Status `json:"-"`
 }
 
 // Status returns how the workspace stands.
@@ -221,14 +234,20 @@ func (d DestinationStatus) troubles(settings *relay.Destination, now time.Time) 
 		failed = "at least " + failed
 	}
 	add := func(kind TroubleKind, hint, format string, args ...any) {
-		found = append(found, Trouble{Kind: kind, Source: d.Source, Destination: d.Name, Message: name + " " + fmt.Sprintf(format, args...), Hint: hint})
+		found = append(found, Trouble{
+			Kind: kind, Source: d.Source, Destination: d.Name, Message: name + " " + fmt.Sprintf(format, args...), Hint: hint, Unsettled: d.Unsettled(),
+		})
 	}
 	switch kind, streak := TroubleKind(d.State), counted(d.ConsecutiveFailures, "failure"); {
 	case d.State == State(relay.HoldFailing):
 		add(kind, "Fix the handler. A probe then resumes delivery, or run: weir resume "+name,
 			"was paused after %s in a row (%s), and holds %s.", streak, d.LastError, waiting)
 	case d.State == StateFailing:
-		add(kind, "See its answers: weir events list --status pending --destination "+name, "has had %s in a row (%s), with %s waiting.", streak, d.LastError, waiting)
+		hint := "The next delivery that succeeds clears this. Try the handler: weir destinations test " + name
+		if status := d.Unsettled(); status != "" {
+			hint = fmt.Sprintf("See its answers: weir events list --status %s --destination %s", status, name)
+		}
+		add(kind, hint, "has had %s in a row (%s), with %s waiting.", streak, d.LastError, waiting)
 	case d.State == State(relay.HoldByHand):
 		add(kind, "When it is ready: weir resume "+name, "was paused by hand, and holds %s.", waiting)
 	case d.State == State(relay.HoldAllowance):

@@ -17,7 +17,9 @@ var filterFields = []string{"id", "search", "scan", "source", "destination", "ty
 func filterIn(form *ui.Form) control.EventFilter {
 	return control.EventFilter{
 		IDs: form.Values["id"], Source: form.Get("source"), Destination: form.Get("destination"), Type: form.Get("type"),
-		Status: form.Get("status"), Since: form.Get("since"), Until: form.Get("until"), Search: form.Get("search"), Scan: form.Ticked("scan"),
+		Status: form.Get("status"), Since: form.Get("since"), Until: form.Get("until"), Search: form.Get("search"),
+		// Clearing the search box ends a scan.
+		Scan: form.Ticked("scan") && form.Get("search") != "",
 	}
 }
 

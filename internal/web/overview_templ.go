@@ -434,13 +434,13 @@ func (v *visit) trouble(t control.Trouble) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = v.remedies(name, relay.StatusPending).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = v.remedies(name, t.Unsettled).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ui.Notice(ui.Bad, t.Message, "Weir keeps retrying. Each event shows what the handler answered.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Notice(ui.Bad, t.Message, either(t.Unsettled == relay.StatusPending, "Weir keeps retrying. ", "")+"Each event shows what the handler answered.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

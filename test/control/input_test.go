@@ -127,6 +127,7 @@ func TestCommandsOnTheStoreItselfNeedNoToken(t *testing.T) {
 
 func TestEveryListTakesTheSameLimit(t *testing.T) {
 	onBoth(t, nil, func(s site) {
+		s.MustSend("paddle", rig.Update("evt_1"))
 		for range 2 {
 			s.CLI("replay", "--all", "--yes")
 		}

@@ -125,8 +125,13 @@ func TestReplayHeedsTheGuardUnlessForced(t *testing.T) {
 		expectRefusal(t, r, 1, "no event", "replay", relay.FirstIDAt(at).String())
 		expectRefusal(t, r, 1, "no replay", "replays", "show", "rpl_99")
 		expectRefusal(t, r, 1, "has ended", "replays", "cancel", "rpl_1")
+		expectRefusal(t, r, 2, "needs a search", "events", "list", "--scan")
+		expectRefusal(t, r, 2, "needs a search", "replay", "--all", "--scan", "--yes")
+		if said := r.CLI("replay", "--status", "failed", "--yes", "--wait"); !strings.HasPrefix(said, "matched 0 ") {
+			t.Errorf("with nothing to send, it said %q", said)
+		}
 		if jobs := rig.JSON[replayLine](r, "replays", "list"); len(jobs) != 3 {
-			t.Errorf("there are %d replays, want the 3 that were not refused", len(jobs))
+			t.Errorf("there are %d replays, want the 3 that had something to send", len(jobs))
 		}
 	})
 }

@@ -53,6 +53,7 @@ func TestErasingFindsAllThatAScanDoes(t *testing.T) {
 		if left := withPayloads(r); erased.Events != 4 || !slices.Equal(left, []string{"evt_stranger"}) {
 			t.Errorf("%d were erased, and %v have payloads", erased.Events, left)
 		}
+		expectRefusal(t, r, 0, "No event is left", "events", "erase", "--customer", "ctm_1", "--yes")
 	})
 }
 
@@ -64,6 +65,9 @@ func TestReplaySettlesAFailureWhoseTypeIsNowRefused(t *testing.T) {
 		r := rig.Start(t, db, rig.Config("paddle", handler.URL, "retry: {initial: 20ms, max: 20ms, for: 20ms}"))
 		r.MustSend("paddle", rig.Update("evt_1"))
 		awaitStatuses(t, r, map[string]int{"failed": 1})
+		if said := r.CLI("status"); strings.Contains(said, "--status pending") {
+			t.Errorf("nothing waits, and the status says:\n%s", said)
+		}
 		r.Reload(rig.Config("paddle", handler.URL, `types: ["transaction.*"]`))
 		if job := rig.JSON[control.Replay](r, "replay", "--status", "failed", "--yes", "--wait")[0]; job.Filtered != 1 {
 			t.Errorf("the replay ended as %+v", job)
