@@ -16,7 +16,11 @@ const (
 // A document is JSON with an index of its objects' members. The pass that
 // validates the text also builds the index, so that many look-ups cost one pass.
 // What is inside an array is indexed only when it is asked for.
-type document struct{ nodes []node }
+type document struct {
+	nodes []node
+	// valid says that encoding/json has accepted the text being added.
+	valid bool
+}
 
 // A node is a JSON value. Its text is the body's own memory.
 type node struct {
@@ -32,7 +36,7 @@ func (d *document) empty() bool { return len(d.nodes) == 0 }
 // add indexes a value and returns its node, or absent if the text is not JSON.
 func (d *document) add(text string) int {
 	at := len(d.nodes)
-	d.nodes = append(d.nodes, node{raw: text})
+	d.nodes, d.valid = append(d.nodes, node{raw: text}), false
 	if end := d.scanValue(text, 0, 0, at); end == invalidJSON || skipSpace(text, end) < len(text) {
 		d.dropFrom(at)
 		return absent

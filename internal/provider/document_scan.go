@@ -2,6 +2,7 @@ package provider
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"math/bits"
 	"strings"
 )
@@ -12,8 +13,8 @@ import (
 const (
 	invalidJSON = -1
 	jsonSpace   = " \t\r\n"
-	// maxDepth is the nesting that encoding/json allows.
-	maxDepth = 10_000
+	// maxDepth bounds the stack that an unverified body can take.
+	maxDepth = 32
 )
 
 // scanValue indexes an object's members under the node, unless that is absent.
@@ -37,7 +38,10 @@ func (d *document) scanValue(text string, i, depth, node int) int {
 
 func (d *document) scanObject(text string, i, depth, node int) int {
 	if depth > maxDepth {
-		return invalidJSON
+		if node != absent {
+			d.nodes[node].large = true
+		}
+		return d.skipDeep(text, i)
 	}
 	if i = skipSpace(text, i+1); byteAt(text, i) == '}' {
 		return i + 1
@@ -74,7 +78,7 @@ func (d *document) scanObject(text string, i, depth, node int) int {
 
 func (d *document) scanArray(text string, i, depth int) int {
 	if depth > maxDepth {
-		return invalidJSON
+		return d.skipDeep(text, i)
 	}
 	if i = skipSpace(text, i+1); byteAt(text, i) == ']' {
 		return i + 1
@@ -87,6 +91,25 @@ func (d *document) scanArray(text string, i, depth int) int {
 			return scanWord(text, i, "]")
 		}
 		i = skipSpace(text, i+1)
+	}
+}
+
+// skipDeep passes an object or array without recursion. Once the whole text is known to be valid, brackets suffice.
+func (d *document) skipDeep(text string, i int) int {
+	if d.valid = d.valid || json.Valid(asBytes(text)); !d.valid {
+		return invalidJSON
+	}
+	for open := 0; ; i++ {
+		switch text[i] {
+		case '"':
+			i = scanString(text, i) - 1
+		case '{', '[':
+			open++
+		case '}', ']':
+			if open--; open == 0 {
+				return i + 1
+			}
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package provider
 import (
 	"encoding/json"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"testing"
 )
@@ -29,9 +30,24 @@ func TestValidityOfEveryOneByteChange(t *testing.T) {
 }
 
 func TestValidityOfDeepNesting(t *testing.T) {
-	for _, depth := range []int{maxDepth, maxDepth + 1} {
+	for _, depth := range []int{maxDepth, maxDepth + 1, 10_000, 10_001} {
+		checkValidity(t, strings.Repeat("[", depth)+`"]\"}",{}`+strings.Repeat("]", depth))
+		checkValidity(t, strings.Repeat("[", depth)+"1,"+strings.Repeat("]", depth))
 		checkValidity(t, strings.Repeat("[", depth)+strings.Repeat("]", depth))
 		checkValidity(t, strings.Repeat(`{"a":`, depth)+"1"+strings.Repeat("}", depth))
+	}
+}
+
+func TestDeepNestingIsReadOnASmallStack(t *testing.T) {
+	// Going past it ends the process.
+	defer debug.SetMaxStack(debug.SetMaxStack(128 << 10))
+	const depth = 9000
+	var d document
+	d.add(`{"a":` + strings.Repeat(`{"b":1,"a":`, depth) + `"}"` + strings.Repeat("}", depth) + `,"id":"after"}`)
+	for path, want := range map[string]string{"id": "after", strings.Repeat("a.", 2*maxDepth) + "b": "1"} {
+		if got := scalar(d.get(path)); got != want {
+			t.Errorf("%s is %q, want %q", path, got, want)
+		}
 	}
 }
 
