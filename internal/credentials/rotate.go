@@ -33,7 +33,7 @@ func (f Found) AddKey() (seal.Key, error) {
 			}
 		}
 		// The server may run as another user, who must still be able to read it.
-		return errors.Join(file.Chmod(before.Mode().Perm()), keepOwner(file, before))
+		return errors.Join(file.Chmod(before.Mode().Perm()), durable.KeepOwner(file.Name(), before))
 	})
 }
 

@@ -1,6 +1,6 @@
 //go:build unix
 
-package credentials
+package durable
 
 import (
 	"io/fs"
@@ -8,7 +8,8 @@ import (
 	"syscall"
 )
 
-func keepOwner(file *os.File, before fs.FileInfo) error {
+// KeepOwner gives a new file the user and group of another.
+func KeepOwner(path string, before fs.FileInfo) error {
 	owner := before.Sys().(*syscall.Stat_t)
-	return file.Chown(int(owner.Uid), int(owner.Gid))
+	return os.Lchown(path, int(owner.Uid), int(owner.Gid))
 }

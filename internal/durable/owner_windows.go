@@ -1,9 +1,6 @@
-package credentials
+package durable
 
-import (
-	"io/fs"
-	"os"
-)
+import "io/fs"
 
-// keepOwner has nothing to do: a new file takes its directory's access rules.
-func keepOwner(*os.File, fs.FileInfo) error { return nil }
+// KeepOwner has nothing to do: a new file takes its directory's access rules.
+func KeepOwner(string, fs.FileInfo) error { return nil }

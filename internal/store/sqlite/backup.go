@@ -98,10 +98,27 @@ func Restore(ctx context.Context, backup, dir string, keys []seal.Key, force boo
 	} else if result.Damaged > 0 && !force {
 		return result, fmt.Errorf("%s is %w: %d of its %d payloads are damaged", backup, ErrNotABackup, result.Damaged, result.Payloads)
 	}
+	if err := giveToOwnerOf(dir, staged, lock.Path()); err != nil {
+		return result, err
+	}
 	if result.Replaced, err = setAside(dir); err != nil {
 		return result, err
 	}
 	return result, durable.Rename(staged, filepath.Join(dir, FileName))
+}
+
+// giveToOwnerOf lets a service open the files that root has made in its directory.
+func giveToOwnerOf(dir string, paths ...string) error {
+	owner, err := os.Stat(dir)
+	if err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	for _, path := range paths {
+		if err := durable.KeepOwner(path, owner); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func copyFile(from, to string) error {
