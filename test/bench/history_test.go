@@ -85,8 +85,20 @@ func entryOf(i int) entry {
 	return e
 }
 
-// settled reports whether retention may remove the event.
-func (e entry) settled() bool { return e.status != relay.StatusHeld && e.status != relay.StatusFailed }
+func (e entry) undelivered() bool {
+	return e.status == relay.StatusHeld || e.status == relay.StatusFailed
+}
+
+// expires reports whether retention must remove the event. It may keep those of a failed one's entity, for a repair.
+func (e entry) expires() bool {
+	length := len(forms().story)
+	for i := e.subject * length; i < (e.subject+1)*length; i++ {
+		if other := entryOf(i); other.status == relay.StatusFailed && other.Entity == e.Entity {
+			return false
+		}
+	}
+	return !e.undelivered()
+}
 
 func (h history) gap() time.Duration {
 	return (loggedDays * day / time.Duration(h.events)).Truncate(time.Microsecond)

@@ -38,16 +38,16 @@ func (s *site) kept(b *testing.B, numbers ...int) (n int) {
 
 // passed reports whether the sweep, which goes oldest first, has come to an event.
 func (s *site) passed(b *testing.B, i int) bool {
-	for !entryOf(i).settled() {
+	for !entryOf(i).expires() && i > 0 {
 		i--
 	}
 	return s.kept(b, i) == 0
 }
 
-// numbers returns the events of a span that are settled, or those that are not.
-func numbers(from, before int, settled bool) (found []int) {
+// numbers returns the events of a span that pass a test.
+func numbers(from, before int, test func(entry) bool) (found []int) {
 	for i := from; i < before; i++ {
-		if entryOf(i).settled() == settled {
+		if test(entryOf(i)) {
 			found = append(found, i)
 		}
 	}
@@ -55,7 +55,7 @@ func numbers(from, before int, settled bool) (found []int) {
 }
 
 func (s *site) checkUndeliveredStay(b *testing.B, before int) {
-	undelivered := numbers(0, before, false)
+	undelivered := numbers(0, before, entry.undelivered)
 	if kept := s.kept(b, undelivered...); kept != len(undelivered) {
 		b.Fatalf("%d of %d held and failed events have expired", len(undelivered)-kept, len(undelivered))
 	}
@@ -80,7 +80,7 @@ func (s *site) besideSweep(b *testing.B, h hookload) {
 			}
 		}
 	})
-	b.ReportMetric(float64(len(numbers(first, reached, true)))/took.Seconds(), "expired/s")
+	b.ReportMetric(float64(len(numbers(first, reached, entry.expires)))/took.Seconds(), "expired/s")
 	s.checkUndeliveredStay(b, reached)
 }
 
@@ -121,7 +121,7 @@ func (s *site) expireUnderLoad(b *testing.B, h hookload) {
 			return next, next >= due
 		})
 		took := time.Since(began).Seconds()
-		settled = numbers(0, due, true)
+		settled = numbers(0, due, entry.expires)
 		b.ReportMetric(float64(len(settled))/took, "expired/s")
 	})
 	b.ReportMetric(float64(acked), "arrived-meanwhile")
