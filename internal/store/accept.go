@@ -218,9 +218,9 @@ func (s *Store) offer(o *acceptOp, err error) {
 		// found and delivered since. Only the store knows what became of it.
 		s.wakeFor(o.arrival)
 	default:
-		for _, d := range o.arrival.Deliveries {
-			if d.Status == relay.StatusPending {
-				s.listener().Offer(d, o.arrival.Event)
+		for i, row := range o.row.Deliveries {
+			if row.Status == string(relay.StatusPending) {
+				s.listener().Offer(o.arrival.Deliveries[i], o.arrival.Event)
 			}
 		}
 	}

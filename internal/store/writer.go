@@ -65,22 +65,17 @@ func (s *Store) submit(o op) {
 	}
 }
 
-// answer tells senders how their commit went. In a burst each has its next event ready, and
-// a commit costs as much as a dozen events, so it gives them a moment to join the next one.
-func (w *writer) answer(accepts []*acceptOp, err error) {
-	burst := err == nil && len(accepts) >= burstSize
-	if burst {
-		w.await(len(accepts) * 3 / 4) // the last few would leave the processors idle
-		defer w.await(0)
+// answerAndGather tells the senders of a burst that their events are stored. Each has its next one ready,
+// and a commit costs as much as a dozen events, so it gives them a moment to join the next commit.
+func (w *writer) answerAndGather(stored []*acceptOp) {
+	w.await(len(stored) * 3 / 4) // the last few would leave the processors idle
+	defer w.await(0)
+	for _, o := range stored {
+		o.done <- nil
 	}
-	for _, o := range accepts {
-		o.done <- err
-	}
-	if burst {
-		select {
-		case <-w.wake:
-		case <-time.After(gatherTime):
-		}
+	select {
+	case <-w.wake:
+	case <-time.After(gatherTime):
 	}
 }
 
@@ -181,16 +176,21 @@ func split(group []op) (accepts []*acceptOp, settles []*settleOp) {
 	return accepts, settles
 }
 
-// finish answers senders first: they are the ones with a deadline. The deliveries
+// finish answers senders first: they are the ones with a deadline. In a burst, the deliveries
 // that it then starts keep the other processors busy through the next commit.
 func (s *Store) finish(group []op, err error) {
 	accepts, settles := split(group)
 	if err == nil {
 		s.countEvents(accepts)
 	}
-	s.writer.answer(accepts, err)
+	burst := err == nil && len(accepts) >= burstSize
+	if burst {
+		s.writer.answerAndGather(accepts)
+	}
 	for _, o := range accepts {
-		s.offer(o, err)
+		if s.offer(o, err); !burst {
+			o.done <- err
+		}
 	}
 	for _, o := range settles {
 		s.finishOutcome(o, err)

@@ -115,7 +115,8 @@ func TestACommitThatOnlySeemedToFailIsNoRepeat(t *testing.T) {
 		sending.Wait()
 		return failed.Load()
 	})
-	if repeats.Load() > 0 || spy.told.Load() < sent.Load() {
-		t.Errorf("of %d distinct events %d count as repeats, and the dispatcher heard of %d", sent.Load(), repeats.Load(), spy.told.Load())
+	if repeats.Load() > 0 {
+		t.Errorf("of %d distinct events %d count as repeats", sent.Load(), repeats.Load())
 	}
+	storetest.Eventually(t, "the dispatcher has heard of each", func() bool { return spy.told.Load() >= sent.Load() })
 }
