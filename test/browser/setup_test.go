@@ -88,6 +88,7 @@ func TestCustomProviderAndFilter(t *testing.T) {
 		b.press("Try on a stored event")
 		b.see(verdict)
 	}
+	b.fill("filter", ".total > 10")
 	b.follow("Add the destination")
 	if secret := b.text("#secret .value code"); !strings.HasPrefix(secret, "whsec_") {
 		t.Errorf("the signing secret is %q", secret)

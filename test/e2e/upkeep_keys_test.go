@@ -91,19 +91,23 @@ func TestRotatingTheKeyOfARunningCluster(t *testing.T) {
 			t.Errorf("rotated is %t, want %t", got.Rotated, want)
 		}
 	}
-	var acked int64
 	for _, load := range loads {
 		load.awaitMore(t, 100)
 	}
+	// Both loads send the same ids, each sender as far as it gets.
+	acked := map[string]bool{}
 	for _, load := range loads {
-		load.awaitDelivered(t, handler)
-		if acked = max(acked, load.acked.Load()); load.unavailable.Load() > 0 {
+		load.stop()
+		for id := range load.ids.Range {
+			acked[id.(string)] = true
+		}
+		if load.awaitDelivered(t, handler); load.unavailable.Load() > 0 {
 			t.Errorf("%d events were refused", load.unavailable.Load())
 		}
 	}
 	second.AwaitLog("the master key was rotated")
-	if n := len(readable(second)); int64(n) != acked {
-		t.Errorf("the node with the old key can read %d of %d events", n, acked)
+	if n := len(readable(second)); n != len(acked) {
+		t.Errorf("the node with the old key can read %d of %d events", n, len(acked))
 	}
 	second.Kill()
 	refusesToStart(t, second, "was rotated")

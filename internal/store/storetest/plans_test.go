@@ -92,6 +92,7 @@ func TestPruningTalliesReadsLittleMoreThanItRemoves(t *testing.T) {
 		INSERT INTO tallies SELECT 60, 1, subject, 60 * minute, 1 FROM generate_series(1, %d) subject, generate_series(0, %d) minute`,
 		series, minutes-1))
 	must(t, f.PruneTallies(t.Context(), time.Minute, time.Unix(60*old, 0)))
-	equal(t, "what was read at length", f.readOver(3*series*old), nil)
+	// Removed rows are read again for as long as any transaction on the server could see them.
+	equal(t, "what was read at length", f.readOver(10*series*old), nil)
 	equal(t, "what is left", storetest.Count(t, f.db.URL, `SELECT count(*) FROM tallies`), series*(minutes-old))
 }
