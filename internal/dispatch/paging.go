@@ -1,11 +1,8 @@
 package dispatch
 
 import (
-	"errors"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
@@ -124,22 +121,11 @@ func (d *dispatcher) planLoad() *load {
 	return next
 }
 
-func (d *dispatcher) readLanes(next *load) error {
-	readMarks := func() (err error) {
-		next.watermarks, err = d.pool.Store.Watermarks(d.ctx, d.lease.Destination, next.marks)
+func (d *dispatcher) readLanes(next *load) (err error) {
+	s, id := d.pool.Store, d.lease.Destination
+	if next.watermarks, err = s.Watermarks(d.ctx, id, next.marks); err != nil {
 		return err
 	}
-	if len(next.queues) == 0 {
-		return readMarks()
-	}
-	// On PostgreSQL each is a round trip that a fresh event waits for.
-	var marks errgroup.Group
-	marks.Go(readMarks)
-	return errors.Join(d.readHeads(next), marks.Wait())
-}
-
-func (d *dispatcher) readHeads(next *load) error {
-	s, id := d.pool.Store, d.lease.Destination
 	heads, err := s.LaneHeads(d.ctx, id, next.queues, next.depth)
 	if err != nil {
 		return err
