@@ -59,10 +59,7 @@ func appendPayload(b []byte, p *relay.Payload) []byte {
 }
 
 func (s *Store) sealPayload(p *relay.Payload, id identity) []byte {
-	const headerRoom = 1024
-	if len(p.Body)+headerRoom > scratchSize {
-		return s.seal(appendPayload(make([]byte, 0, len(p.Body)+headerRoom), p), id)
-	}
+	// A body that does not fit comes last, so append moves out of the buffer just once.
 	buffer := scratch.Get().(*[scratchSize]byte)
 	defer scratch.Put(buffer)
 	return s.seal(appendPayload(buffer[:0], p), id)
