@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/control"
 	"github.com/weirhq/weir/internal/relay"
 )
@@ -117,10 +118,7 @@ func tailCommand() *cobra.Command {
 				s.note("The connection was lost. Reconnecting; no event will be missed.")
 			}
 			t.lost = true
-			select {
-			case <-ctx.Done():
-			case <-time.After(time.Second):
-			}
+			_ = clock.Sleep(ctx, time.Second)
 		}
 	})
 }

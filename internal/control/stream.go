@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 )
@@ -94,10 +95,8 @@ func (c *Control) StreamEvents(ctx context.Context, actor Actor, in StreamQuery)
 func (t *Stream) Next(ctx context.Context) (Batch, error) {
 	batch := Batch{Events: []Event{}, Updates: []Event{}}
 	if !t.behind {
-		select {
-		case <-ctx.Done():
-			return batch, ctx.Err()
-		case <-time.After(streamTick):
+		if err := clock.Sleep(ctx, streamTick); err != nil {
+			return batch, err
 		}
 	}
 	s, err := t.control.authorize(t.actor, RoleViewer)

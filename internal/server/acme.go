@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/weirhq/weir/internal/alert"
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/store"
 )
 
@@ -108,10 +109,8 @@ func (c *automaticCertificate) keep(ctx context.Context) {
 				c.log.Info("serving a certificate", "domain", c.domain, "expires", leaf.NotAfter)
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, wait) != nil {
 			return
-		case <-time.After(wait):
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirhq/weir/internal/clock"
 	"github.com/weirhq/weir/internal/relay"
 	"github.com/weirhq/weir/internal/store"
 )
@@ -58,10 +59,7 @@ func (m *Meter) Run(ctx context.Context) {
 		if failing = err != nil; failing {
 			m.ledger, rest, wait = nil, mostRest, 0
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(rest):
-		}
+		_ = clock.Sleep(ctx, rest)
 		select {
 		case <-ctx.Done():
 		case <-counts:
